@@ -1,0 +1,1 @@
+"""Bayesian regression for rates, shares and right-skewed positive amounts."""

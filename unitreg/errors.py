@@ -1,0 +1,64 @@
+"""What unitreg raises and warns with."""
+
+import difflib
+import warnings
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+_SHOWN = 8
+
+
+class DataError(ValueError):
+    """The table cannot be used as it is. The message names the column, the rows and the remedy."""
+
+
+class ModelError(ValueError):
+    """The formula, family, priors or options do not describe a model that can be fitted."""
+
+
+class UnitregWarning(UserWarning):
+    """The base of unitreg's warnings."""
+
+
+class ConvergenceWarning(UnitregWarning):
+    """The sampler or optimiser did not reach a result that can be trusted."""
+
+
+class FitWarning(UnitregWarning):
+    """The fit converged, but the model does not suit the data or the data do not determine it."""
+
+
+class DataWarning(UnitregWarning):
+    """Some rows were left out, or have no result."""
+
+
+def warn(message: str, category: type[UnitregWarning]) -> None:
+    """Warn at the user's own line."""
+    warnings.warn(message, category, skip_file_prefixes=(str(Path(__file__).parent),))
+
+
+def some(items: Sequence[Any] | Any) -> str:
+    """The first few of `items`, for a message."""
+    shown = ", ".join(str(item) for item in items[:_SHOWN])
+    return shown if len(items) <= _SHOWN else f"{shown} and {len(items) - _SHOWN:,} more"
+
+
+def rows(labels: Sequence[Any] | Any) -> str:
+    """'row 3' or 'rows 3, 7', for a message."""
+    return f"row{'' if len(labels) == 1 else 's'} {some(labels)}"
+
+
+def suggestion(word: Any, choices: Iterable[Any]) -> str:
+    """' Did you mean ...?' where one of `choices` is close to `word`, and otherwise nothing."""
+    by_lower_case = {str(choice).lower(): choice for choice in choices}
+    nearest = difflib.get_close_matches(str(word).lower(), by_lower_case, n=1)
+    return f" Did you mean {by_lower_case[nearest[0]]!r}?" if nearest else ""
+
+
+def require_choice(what: str, value: Any, choices: Iterable[Any]) -> None:
+    """Refuse a `value` that is not among `choices`, listing them."""
+    valid = list(choices)
+    if not any(isinstance(value, type(choice)) and value == choice for choice in valid):
+        listed = ", ".join(repr(choice) for choice in valid)
+        raise ModelError(f"{value!r} is not a valid {what}.{suggestion(value, valid)} Choose from {listed}.")
