@@ -1,0 +1,152 @@
+"""A regression, fully specified: its rows, likelihood, parameters and priors."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from unitreg.design import Block, Design, build_design
+from unitreg.errors import ModelError
+from unitreg.regression.conditional import Conditional
+from unitreg.regression.layout import Layout, prefix
+from unitreg.regression.likelihood import MASSES, Likelihood
+from unitreg.regression.placed_priors import PlacedPrior, place_priors
+from unitreg.regression.response import checked_likelihood, with_masses
+from unitreg.regression.scaling import Scaling, median
+
+
+@dataclass(frozen=True)
+class Regression:
+    """Everything that inference and results need to know of a model. `values` are flat vectors of `layout`."""
+
+    design: Design
+    likelihood: Likelihood
+    layout: Layout
+    scalings: Mapping[str, Scaling]
+    priors: Mapping[str, PlacedPrior]
+    typical: float  # the median of the interior responses, on the family's own scale
+
+    @classmethod
+    def of(
+        cls, design: Design, likelihood: Likelihood, priors: Mapping[str, Any] | None = None
+    ) -> "Regression":
+        interior = (design.y > likelihood.bounds[0]) & (design.y < likelihood.bounds[1])
+        weights = None if design.weights is None else design.weights[interior]
+        typical = float(likelihood.rescale(median(design.y[interior], weights))[0])
+        unit = float(likelihood.link.forward(np.float64(typical))) if likelihood.link.positive else 1.0
+        scalings = {
+            name: Scaling.of(design.blocks[name], unit if name == "mu" else 1.0, design.weights)
+            for name in likelihood.predictors
+        }
+        layout = Layout(likelihood, design.blocks)
+        return cls(
+            design,
+            likelihood,
+            layout,
+            scalings,
+            place_priors(priors, design, layout, scalings, typical),
+            typical,
+        )
+
+    def take(self, positions: np.ndarray) -> "Regression":
+        """The same model and priors on some of the rows."""
+        return replace(self, design=self.design.take(positions))
+
+    def with_response(self, y: np.ndarray, censoring: np.ndarray | None = None) -> "Regression":
+        """The same model and priors for other responses."""
+        return replace(self, design=replace(self.design, y=y, censoring=censoring))
+
+    def conditional(
+        self,
+        values: np.ndarray,
+        blocks: Mapping[str, Block] | None = None,
+        groups: str = "known",
+        seed: int = 0,
+    ) -> Conditional:
+        """The response's distribution, with shape (..., rows), on `blocks` or on the fitted rows."""
+        blocks = self.design.blocks if blocks is None else blocks
+        eta = self.layout.predictors(blocks, values, groups, seed)
+        return Conditional(self.likelihood, eta)
+
+    @np.errstate(over="ignore", invalid="ignore")
+    def report(self, values: np.ndarray) -> np.ndarray:
+        """The quantities of `layout.reported` on their natural scales, along the last axis."""
+        found = {}
+        if self.likelihood.family.derived:
+            at_means = [
+                values[..., self.layout.fixed[n]] @ self.scalings[n].means
+                for n in self.likelihood.shape_names
+            ]
+            for name, function in self.likelihood.family.derived.items():
+                found[name] = function(self.typical, *np.exp(at_means))
+        for term in (term for term in self.layout.terms if term.pairs):
+            factor = term.factor(values)
+            factor /= np.linalg.norm(factor, axis=-1, keepdims=True)
+            for label, (i, j) in zip(term.correlation_labels, term.pairs, strict=True):
+                found[label] = (factor[..., i, :] * factor[..., j, :]).sum(axis=-1)
+        for row in self.layout.reported:
+            if row.index is not None:
+                entry = values[..., row.index]
+                found[row.label] = entry if row.role == "coefficient" else np.exp(entry)
+        return np.stack([found[label] for label in self.layout.labels], axis=-1)
+
+    @cached_property
+    def aliased(self) -> list[str]:
+        """The labels of the coefficients that the data cannot tell from the ones before them."""
+        lower, upper = self.likelihood.bounds
+        interior = (
+            (self.design.y > lower) & (self.design.y < upper) if self.likelihood.masses else slice(None)
+        )
+        return [
+            prefix(name) + label
+            for name, scaling in self.scalings.items()
+            for label in replace(scaling, block=self.design.blocks[name]).aliased(
+                slice(None) if name in MASSES else interior
+            )
+        ]
+
+    @cached_property
+    def rising(self) -> np.ndarray:
+        """Raw coefficients of `mu` that raise its predictor on every row, by 1 where the columns allow."""
+        scaling, columns = self.scalings["mu"], self.design.blocks["mu"].X
+        if (columns @ scaling.level).min() > 1e-6:
+            return scaling.level
+        from scipy.optimize import linprog
+
+        scaled = columns / scaling.spreads
+        found = (
+            linprog(scaled.mean(axis=0), -scaled, -np.ones(len(scaled)), bounds=(None, None))
+            if scaled.size
+            else None
+        )
+        if found is None or not found.success:
+            raise ModelError(
+                f"The {self.likelihood.link.name} link needs a positive linear predictor on every row, and no "
+                "coefficients give one. Keep the intercept in the formula, or use link='log'."
+            )
+        return found.x / scaling.spreads / (scaled @ found.x).mean()
+
+
+def specify(
+    formula: str | Sequence[str],
+    data: Any,
+    family: str,
+    *,
+    tau: float | None = None,
+    link: str | None = None,
+    priors: Mapping[str, Any] | None = None,
+    bounds: tuple[float, float] | None = None,
+    inflated: bool = False,
+    weights: str | None = None,
+    censored: str | None = None,
+) -> Regression:
+    """Check a user's description of a model, and build it."""
+    likelihood = checked_likelihood(family, tau, link, bounds)
+    submodels = (*likelihood.shape_names, *(MASSES if inflated else ()))
+    design = build_design(formula, data, submodels=submodels, weights=weights, censored=censored)
+    regression = Regression.of(design, with_masses(likelihood, design, inflated), priors)
+    if likelihood.link.positive:
+        _ = regression.rising  # refuses a design that no coefficients make positive
+    return regression

@@ -1,0 +1,79 @@
+"""The centre and spread of a design, which set the default priors and the coordinates of every fit."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from unitreg.design import Block
+
+
+def median(values: np.ndarray, weights: np.ndarray | None) -> float:
+    """The lower median, under which a weight of 2 equals a repeated row."""
+    if weights is None:
+        return float(np.partition(values, (len(values) - 1) // 2)[(len(values) - 1) // 2])
+    return float(np.quantile(values, 0.5, weights=weights, method="inverted_cdf"))
+
+
+def spread(column: np.ndarray, weights: np.ndarray | None) -> float:
+    """A column's standard deviation or, if it is constant, its size."""
+    size = float(np.abs(column).max())
+    if column.min() == column.max():
+        return size or 1.0
+    unit = column / size  # squares of the raw values can overflow
+    return size * float(np.sqrt(np.average((unit - np.average(unit, weights=weights)) ** 2, weights=weights)))
+
+
+@dataclass(frozen=True)
+class Scaling:
+    """One predictor's columns, standardised: coefficients of order 1 on them are of ordinary size."""
+
+    block: Block
+    unit: float  # an ordinary amount of the predictor
+    means: np.ndarray
+    shifts: np.ndarray
+    spreads: np.ndarray
+
+    @classmethod
+    def of(cls, block: Block, unit: float, weights: np.ndarray | None) -> "Scaling":
+        if not block.modelled:
+            return cls(block, unit, np.ones(1), np.zeros(1), np.ones(1))
+        means = np.array([np.average(column, weights=weights) for column in block.X.T])
+        shifts = np.zeros_like(means)
+        if block.has_intercept:
+            shifts[1:] = means[1:]
+        return cls(block, unit, means, shifts, np.array([spread(column, weights) for column in block.X.T]))
+
+    def standardise(self, columns: np.ndarray) -> np.ndarray:
+        result = columns - self.shifts
+        result *= self.unit / self.spreads
+        return result
+
+    @cached_property
+    def to_raw(self) -> np.ndarray:
+        """The matrix that turns standardised coefficients into those of the raw columns."""
+        matrix = np.diag(self.unit / self.spreads)
+        matrix[:1] -= self.shifts * self.unit / self.spreads
+        return matrix
+
+    @cached_property
+    def level(self) -> np.ndarray:
+        """Raw coefficients that make the predictor 1 on every row, or as near to it as the columns allow."""
+        if self.block.has_intercept:
+            return np.eye(len(self.spreads))[0]
+        return np.linalg.lstsq(self.block.X / self.spreads, np.ones(len(self.block.X)))[0] / self.spreads
+
+    def aliased(self, rows: np.ndarray | slice) -> list[str]:
+        """The columns that, on `rows`, are combinations of the columns before them."""
+        if not self.block.modelled:
+            return []
+        columns = self.standardise(self.block.X[rows]) / self.unit
+        gram = columns.T @ columns
+        sizes = gram.diagonal().copy()
+        found = []
+        for j, label in enumerate(self.block.labels):
+            if gram[j, j] <= 1e-13 * sizes[j]:
+                found.append(label)
+            else:
+                gram[j + 1 :, j + 1 :] -= np.outer(gram[j + 1 :, j], gram[j, j + 1 :] / gram[j, j])
+        return found
