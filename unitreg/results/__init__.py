@@ -1,0 +1,1 @@
+"""Summaries, predictions, residuals, cross-validation and saved fits."""
