@@ -1,0 +1,92 @@
+"""A grid of cells as a DataFrame."""
+
+from collections import Counter
+from collections.abc import Collection, Sequence
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from unitreg.design.files import layout
+from unitreg.design.files.column import Column
+from unitreg.design.files.grid import Grid
+from unitreg.errors import DataError, suggestion
+
+
+def split_header(
+    grid: Grid, needed: Collection[str], header: int | None, skip: Sequence[int], keep_totals: bool
+) -> tuple[list[str], Grid]:
+    """The column names, and the rows of data."""
+    grid = grid[~np.isin(grid.lines, skip)].without_blank_rows()
+    if not len(grid):
+        raise DataError("The file is empty.")
+    if header is not None and header not in grid.lines:
+        raise DataError(
+            f"header={header!r} is not the number of a line with cells on it. The first line is 1."
+        )
+    top = layout.find_header(grid, needed) if header is None else int(np.argmax(grid.lines == header))
+    heading = grid[top : top + 1]
+    body = layout.without_footer(grid[top + 1 :], sum(map(bool, heading.rows()[0])), keep_totals)
+    if not len(body):
+        raise DataError(f"There are no rows of data below the header on {heading.place(0)}.")
+    return layout.column_names(heading, body), body
+
+
+def build_table(
+    names: list[str],
+    body: Grid,
+    needed: Collection[str] | None,
+    *,
+    decimal: str | None,
+    dayfirst: bool | None,
+    missing: Sequence[str],
+    text: Sequence[str],
+) -> pd.DataFrame:
+    """Type every column. One that is not needed stays text where it cannot be typed."""
+    for name in text:
+        if name not in names:
+            raise DataError(f"text names {name!r}, which is not a column.{suggestion(name, names)}")
+    kept = [
+        (name, cells)
+        for name, cells in zip(names, body.columns, strict=True)
+        if name or pc.max(pc.binary_length(cells)).as_py()
+    ]
+    has_row_names = not kept[0][0] and len(kept) > 1 and len(kept[0][1].unique()) == len(body)
+    index = _index(kept.pop(0)[1]) if has_row_names else pd.RangeIndex(len(body))
+    unique = _unique_names([name for name, _ in kept], needed)
+    columns = [
+        Column(name, cells, body, missing, decimal or ".,", as_text=name in text)
+        for name, (_, cells) in zip(unique, kept, strict=True)
+    ]
+    proven_marks = {mark for column in columns if len(column.readings) == 1 for mark in column.readings}
+    values = {}
+    for column in columns:
+        try:
+            values[column.name] = column.convert(proven_marks, dayfirst)
+        except DataError:
+            if needed is None or column.name in needed:
+                raise
+            values[column.name] = column.raw.to_pandas().replace("", None)
+    return pd.DataFrame(values).set_axis(index)
+
+
+def _index(row_names: pa.Array) -> pd.Index:
+    if not pc.all(pc.match_substring_regex(row_names, r"^[0-9]{1,18}$")).as_py():
+        return pd.Index(row_names.to_pandas())
+    numbers = row_names.cast(pa.int64()).to_numpy()
+    is_counter = numbers[0] <= 1 and (np.diff(numbers) == 1).all()
+    return pd.RangeIndex(len(numbers)) if is_counter else pd.Index(numbers)
+
+
+def _unique_names(names: list[str], needed: Collection[str] | None) -> list[str]:
+    counts, taken, unique = Counter(names), set(names), []
+    for position, name in enumerate(names, start=1):
+        if name and counts[name] > 1 and (needed is None or name in needed):
+            raise DataError(f"{counts[name]} columns are named {name!r}. Give each its own name.")
+        if not name or counts[name] > 1:
+            name = f"{name or 'column'}_{position}"
+            while name in taken:
+                name += "_"
+        unique.append(name)
+    return unique
