@@ -1,0 +1,96 @@
+"""Factors: their levels, each row's code, and the contrasts that turn codes into columns."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from formulaic.transforms import ContrastsRegistry
+
+from unitreg.design import limits
+from unitreg.design.columns import cells
+from unitreg.design.expressions import Expression
+from unitreg.errors import DataError, ModelError, some, suggestion
+
+_FEWEST_IDENTIFIERS = 10
+
+
+def level_name(level: Any) -> str:
+    """A level's name, by which it is matched: 1998 is the same level as an integer or a float."""
+    if isinstance(level, float) and level.is_integer():
+        return str(int(level))
+    return str(level).removesuffix(" 00:00:00") if isinstance(level, pd.Timestamp) else str(level)
+
+
+def find_levels(values: pd.Series) -> tuple[np.ndarray, tuple[Any, ...]]:
+    """Each row's code, and the levels: in a categorical's own order, and otherwise sorted."""
+    codes, levels = pd.factorize(values, sort=True)
+    return codes, tuple(levels.tolist())
+
+
+def match_levels(values: pd.Series, levels: Sequence[Any], allow_new: bool) -> np.ndarray:
+    """Each row's position in the fitted `levels`; unseen levels are numbered on from there."""
+    codes, present = find_levels(values)
+    positions = {level_name(level): position for position, level in enumerate(levels)}
+    matched = [positions.setdefault(level_name(level), len(positions)) for level in present]
+    codes = np.array(matched, dtype=np.intp)[codes]
+    if len(positions) > len(levels):
+        # Numbers for what was text are codes or a misread ("007" as 7), not new groups.
+        retyped = isinstance(levels[0], str) and not isinstance(present[0], str)
+        if retyped or not allow_new:
+            names = list(positions)
+            advice = " Its levels are text: pass them as text." if retyped else ""
+            raise DataError(
+                f"Column {values.name!r} has the unseen level {cells(values, codes >= len(levels))}."
+                f"{advice or suggestion(names[len(levels)], names[: len(levels)])} The fitted levels: "
+                f"{some(names[: len(levels)])}."
+            )
+    return codes
+
+
+def position_of(level: Any, names: Sequence[str], label: str) -> int:
+    """Where a level that the formula spells out is among `names`."""
+    if level_name(level) not in names:
+        raise DataError(
+            f"{label} has no level {level!r}.{suggestion(level, names)} Its levels: {some(names)}."
+        )
+    return names.index(level_name(level))
+
+
+def require_estimable(label: str, levels: Sequence[Any], n_rows: float, most: float) -> None:
+    """Refuse a factor with one level, or with more than the share `most` of the rows as levels."""
+    if len(levels) < 2:
+        raise DataError(
+            f"{label} has the one level {levels[0]!r} in the rows used, so it explains nothing. Remove it "
+            "from the formula."
+        )
+    if len(levels) >= max(_FEWEST_IDENTIFIERS, most * n_rows):
+        raise DataError(
+            f"{label} has {len(levels):,} levels in {n_rows:,.0f} rows ({some(levels[:3])}, ...), so it looks "
+            "like an identifier, whose effects cannot be told from noise. Remove it from the formula, or "
+            "convert it if it holds numbers or dates."
+        )
+
+
+def contrasts(factor: Expression, levels: Sequence[Any], reduced: bool) -> tuple[list[str], np.ndarray]:
+    """A factor's column labels, and the matrix with each level's values of those columns."""
+    remedy = f"Give it a group effect instead: (1|{factor.columns[0]})."
+    limits.require_within(len(levels), limits.COLUMNS, f"levels in {factor.label}", remedy)
+    names = [level_name(level) for level in levels]
+    order = [position_of(level, names, factor.label) for level in factor.options.get("levels", names)]
+    if sorted(order) != list(range(len(names))):
+        raise DataError(f"{factor.label} must list each of its levels once: {some(names)}.")
+    if "ref" in factor.options:
+        reference = position_of(factor.options["ref"], names, factor.label)
+        order.sort(key=lambda position: position != reference)
+    ordered = [names[position] for position in order]
+    scheme = factor.options.get("contrasts", "treatment")
+    if scheme == "poly" and len(names) > limits.DEGREE + 1:
+        raise ModelError(
+            f"Polynomial contrasts take up to {limits.DEGREE + 1} levels; {factor.label} has more."
+        )
+    coding = getattr(ContrastsRegistry, scheme)()
+    matrix = coding.get_coding_matrix(ordered, reduced_rank=reduced)
+    template = coding.get_factor_format(ordered, reduced_rank=reduced)
+    labels = [template.format(name=factor.label, field=field) for field in matrix.columns]
+    return labels, matrix.to_numpy(dtype=float)[np.argsort(order)]
