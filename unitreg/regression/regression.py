@@ -92,6 +92,13 @@ class Regression:
                 found[row.label] = entry if row.role == "coefficient" else np.exp(entry)
         return np.stack([found[label] for label in self.layout.labels], axis=-1)
 
+    @property
+    def truncated(self) -> bool:
+        """Whether the priors are cut off where `mu`'s predictor is not positive, and do not ensure it themselves."""
+        return self.likelihood.link.positive and all(
+            placed.on != "minimum" for placed in self.priors.values()
+        )
+
     @cached_property
     def aliased(self) -> list[str]:
         """The labels of the coefficients that the data cannot tell from the ones before them."""

@@ -1,0 +1,54 @@
+"""R-hat, effective sample sizes and divergences, which nutpie does not check, and a verdict in plain words."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from unitreg.errors import some
+
+MOST_R_HAT, LEAST_ESS = 1.01, 400
+_EFFECTS_CHECKED = 6
+
+
+@np.errstate(all="ignore")
+def diagnose(draws: np.ndarray) -> dict[str, np.ndarray]:
+    """ArviZ's rank-normalised diagnostics for each quantity in `draws` (chain, draw, quantity)."""
+    from arviz_stats.base import array_stats
+
+    by_quantity = np.ascontiguousarray(np.moveaxis(draws, -1, 0))
+    return {
+        "ess_bulk": array_stats.ess(by_quantity, method="bulk"),
+        "ess_tail": array_stats.ess(by_quantity, method="tail", prob=(0.05, 0.95)),
+        "r_hat": array_stats.rhat(by_quantity) if len(draws) > 1 else np.full(len(by_quantity), np.nan),
+    }
+
+
+def slowest(draws: np.ndarray) -> np.ndarray:
+    """The few quantities whose batch means differ most: those worth full diagnostics among thousands of effects."""
+    length = max(draws.shape[1] // 10, 1)
+    batches = draws[:, : draws.shape[1] // length * length].reshape(-1, length, draws.shape[-1])
+    between = batches.mean(axis=1).var(axis=0)
+    return np.argsort(-between / (between + batches.var(axis=1).mean(axis=0) + 1e-300))[:_EFFECTS_CHECKED]
+
+
+def problems_of(
+    labels: Sequence[str], found: Mapping[str, np.ndarray], divergences: int, least_ess: float = LEAST_ESS
+) -> tuple[str, ...]:
+    names, problems = np.array(labels, dtype=object), []
+    if divergences:
+        problems.append(
+            f"{divergences:,} of the draws diverged, even with small steps, so part of the posterior may be missing. "
+            "Firmer priors, fewer terms or another link or family usually help."
+        )
+    if (unmixed := found["r_hat"] > MOST_R_HAT).any():
+        problems.append(
+            f"The chains disagree on {some(names[unmixed])}: R-hat is up to {found['r_hat'][unmixed].max():.3f}, "
+            f"and should be at most {MOST_R_HAT}. Take more draws; if that does not help, simplify the model."
+        )
+    ess = np.nan_to_num(np.minimum(found["ess_bulk"], found["ess_tail"]))
+    if (scarce := ess < least_ess).any():
+        problems.append(
+            f"There are too few effective draws of {some(names[scarce])}: down to {ess.min():.0f}, "
+            f"where {least_ess:.0f} are needed for reliable intervals. Take more draws."
+        )
+    return tuple(problems)

@@ -1,0 +1,97 @@
+"""The posterior's mode in the coefficients and effects, at plausible spreads for the terms."""
+
+from typing import Any
+
+import numpy as np
+
+from unitreg.errors import ModelError
+from unitreg.inference.newton import Local, Summit, climb, factorised, inverse_root
+from unitreg.inference.prior_density import PriorDensity
+from unitreg.inference.problem import Problem
+from unitreg.inference.start import starting_point
+from unitreg.inference.surface import Surface
+
+_SPREAD_ROUNDS = 4
+
+
+class LogPosterior:
+    """The log posterior for Newton's method, which leaves the terms' spreads where they are.
+
+    Log barriers keep the mode inside the support, about a posterior standard deviation from any wall that binds.
+    """
+
+    def __init__(self, problem: Problem) -> None:
+        self.problem, self.layout = problem, problem.layout
+        self.likelihood, self.priors = Surface(problem), PriorDensity(problem)
+
+    def __call__(self, x: np.ndarray) -> Local:
+        count = self.layout.n_fixed
+        data = self.likelihood(x, barrier=1.0 if self.priors.on_minimum is None else 2.0)
+        prior = self.priors.of_coefficients(x[:count])
+        value, gradient = data.value + prior.value, data.gradient
+        gradient[:count] += prior.gradient
+        if not self.layout.terms:
+            return Local(x, value, gradient, data.curvature + prior.curvature)
+        from scipy import sparse
+
+        precisions = self.precisions(x)
+        pull = precisions * x
+        pull[: self.layout.n_global] = 0
+        curvature = sparse.block_diag([prior.curvature, sparse.diags_array(precisions[count:])], format="csc")
+        return Local(x, value - pull @ x / 2, gradient - pull, data.curvature + curvature)
+
+    def precisions(self, x: np.ndarray) -> np.ndarray:
+        """Each effect's prior precision, taking correlations as 0; and 1 for the other entries."""
+        found = np.ones(len(x))
+        for term in self.layout.terms:
+            found[term.coefficients] = np.repeat(np.exp(-2 * x[term.log_sds]), len(term.levels))
+        return found
+
+    def climb(self, start: np.ndarray, tolerance: float, basis: Any = None) -> Summit:
+        return climb(
+            self, start, tolerance=tolerance, basis=basis, limited=slice(self.layout.n_fixed), iterations=100
+        )
+
+    def covariance_columns(self, at: Local) -> np.ndarray:
+        """The coefficients' columns of the inverse curvature."""
+        if self.layout.terms:
+            return factorised(at.curvature).solve(np.eye(self.layout.size, self.layout.n_fixed))
+        root = inverse_root(at.curvature)
+        return root @ root.T
+
+
+def find_mode(posterior: LogPosterior) -> Local:
+    layout = posterior.layout
+    sd_priors = {placed.index: placed.prior for placed in posterior.problem.regression.priors.values()}
+    for every_row in (False, True):
+        start = starting_point(posterior.problem, posterior.priors.admit, every_row)
+        for term in layout.terms:
+            for index in range(term.log_sds.start, term.log_sds.stop):
+                start[index] = np.log(0.5 * sd_priors[index].arguments.get("sigma", 1.0))
+        summit = posterior.climb(start, 1.0 if layout.terms else 1e-3)
+        if summit.converged:
+            break
+    if not np.isfinite(summit.at.value):
+        raise ModelError(
+            "No parameter values were found at which every row has a positive density. "
+            "Check that the priors allow plausible values, and that the family suits the response."
+        )
+    for remaining in reversed(range(_SPREAD_ROUNDS if layout.terms else 0)):
+        summit = posterior.climb(_with_new_spreads(posterior, summit.at), 0.3 if remaining else 1e-2)
+    return summit.at
+
+
+def _with_new_spreads(posterior: LogPosterior, at: Local) -> np.ndarray:
+    """A Fellner-Schall step, damped so that no spread collapses. The sampler needs only their rough size."""
+    x = at.x.copy()
+    for term in posterior.layout.terms:
+        squares = np.square(term.by_level(x)).sum(axis=-1)
+        previous = np.exp(2 * x[term.log_sds])
+        x[term.log_sds] = 0.5 * np.log((squares + 0.5 * previous) / (determined(posterior, at, term) + 0.5))
+    return x
+
+
+def determined(posterior: LogPosterior, at: Local, term: Any) -> np.ndarray:
+    """For each of a term's effects, roughly how many of its levels the data determine rather than the prior."""
+    prior = posterior.precisions(at.x)
+    return term.by_level(1 - prior / np.maximum(at.curvature.diagonal(), prior)).sum(axis=-1)

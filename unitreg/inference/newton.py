@@ -1,0 +1,110 @@
+"""Damped Newton ascent, on one surface or on a batch of independent ones at once."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+_LONGEST_STEP = 4.0  # in standardised coefficients, unless they are already larger
+_BACKTRACKS = 30
+
+
+class Local(NamedTuple):
+    """A surface around a point. The curvature is minus the Hessian, dense or sparse."""
+
+    x: np.ndarray
+    value: np.ndarray
+    gradient: np.ndarray
+    curvature: Any
+
+
+@dataclass(frozen=True)
+class Summit:
+    """Where an ascent ended, and the Newton step that it would have taken next."""
+
+    at: Local
+    step: np.ndarray
+    converged: np.ndarray
+
+
+@np.errstate(all="ignore")
+def climb(
+    surface: Callable[[np.ndarray], Local],
+    start: np.ndarray,
+    *,
+    tolerance: float,
+    basis: Any = None,
+    limited: slice = slice(None),
+    iterations: int = 200,
+) -> Summit:
+    """Climb until a full step promises under `tolerance` / 2, moving only in the span of `basis`'s columns.
+
+    `limited` picks the entries, of order 1, that set the limit on a step's length.
+    """
+    here = surface(start)
+    stuck, stretch = ~_usable(here), np.ones(start.shape[:-1])
+    for remaining in reversed(range(iterations + 1)):
+        if basis is None:
+            step = solve(here.curvature, here.gradient)
+        else:
+            step = solve(basis.T @ here.curvature @ basis, here.gradient @ basis) @ basis.T
+        promise = np.vecdot(step, here.gradient)
+        active = ~stuck & (promise > tolerance)
+        if not (active.any() and remaining):
+            break
+        reach = np.maximum(_LONGEST_STEP, np.abs(here.x[..., limited]).max(axis=-1) / 2)
+        length = np.where(active, np.minimum(stretch, reach / np.abs(step[..., limited]).max(axis=-1)), 0)
+        rounding = 1e-14 * (np.abs(here.value) + 100)
+        for attempt in range(_BACKTRACKS + 1):
+            trial = surface(here.x + np.where(length[..., None] > 0, length[..., None] * step, 0))
+            gain = trial.value - here.value
+            refused = (length > 0) & ~(_usable(trial) & (gain >= 1e-4 * length * promise - rounding))
+            if not refused.any():
+                break
+            length = np.where(refused, length / 3 * (attempt < _BACKTRACKS - 1), length)
+        stuck = stuck | (active & (length == 0))
+        # Down the side of an exponential Newton's steps have a fixed size, and gain more than they promise.
+        stretch = np.where((promise > 100) & (gain > 0.6 * promise), 2 * stretch, 1.0)
+        here = trial
+    # Rounding in a large sum can end the search just short of the tolerance.
+    return Summit(here, step, _usable(here) & (promise <= np.where(stuck, max(tolerance, 1e-6), tolerance)))
+
+
+def _usable(local: Local) -> np.ndarray:
+    curvature = local.curvature
+    total = curvature.sum(axis=(-1, -2)) if isinstance(curvature, np.ndarray) else curvature.data.sum()
+    return np.isfinite(local.value + local.gradient.sum(axis=-1) + total)
+
+
+def solve(curvature: Any, gradient: np.ndarray) -> np.ndarray:
+    """The Newton step, turned uphill where the surface is not concave."""
+    if isinstance(curvature, np.ndarray):
+        root = inverse_root(curvature)
+        return np.matvec(root, np.vecmat(gradient, root))
+    return factorised(curvature).solve(gradient)
+
+
+def inverse_root(curvature: np.ndarray) -> np.ndarray:
+    """A root R with R R' the inverse of `curvature`, its eigenvalues made positive."""
+    curvature = np.where(np.isfinite(curvature), curvature, 0.0)
+    sizes = np.sqrt(np.abs(np.linalg.diagonal(curvature)))[..., None]
+    sizes = np.where(sizes > 1e-100, sizes, 1.0)
+    eigenvalues, vectors = np.linalg.eigh(curvature / sizes / sizes.mT)
+    return vectors / sizes / np.sqrt(np.maximum(np.abs(eigenvalues), 1e-15))[..., None, :]
+
+
+def factorised(curvature: Any) -> Any:
+    """A sparse curvature's factors, with as much added to its diagonal as makes it positive definite."""
+    from scipy import sparse
+    from scipy.sparse.linalg import splu
+
+    curvature = sparse.csc_array(curvature)
+    curvature.data[~np.isfinite(curvature.data)] = 0
+    sizes = sparse.diags_array(np.abs(curvature).sum(axis=0) * 1e-3 + np.abs(curvature.diagonal()) + 1e-100)
+    for damping in (1e-13, 1e-4, 1e-2, 0.1, 1.0, 10.0, 1e4):  # the last makes it diagonally dominant
+        damped = sparse.csc_array(curvature + damping * sizes)
+        factors = splu(damped, "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True})
+        if (factors.U.diagonal() > 0).all():
+            break
+    return factors

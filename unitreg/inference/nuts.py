@@ -1,0 +1,71 @@
+"""NUTS in the whitened coordinates, run again with more care for as long as the diagnostics call for it."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from unitreg.inference.diagnostics import LEAST_ESS, diagnose, problems_of, slowest
+from unitreg.inference.machine import Tape
+from unitreg.inference.nutpie_bridge import run_nuts
+from unitreg.inference.outcomes import Draws
+from unitreg.inference.whitened import Whitened
+from unitreg.regression import Layout
+
+
+class Effort(NamedTuple):
+    tune: int
+    target_accept: float
+    thin: int
+
+
+_NEAR_NORMAL = Effort(150, 0.8, 1)
+_LADDER = (Effort(300, 0.9, 1), Effort(500, 0.96, 2), Effort(1000, 0.99, 3), Effort(1000, 0.997, 5))
+_HOPELESS_STEPS = 400  # per draw on average; more effort would take long and not help
+_FULL_RUN = 2000  # fewer draws than this fail the checks by chance, which is no reason to run again
+
+
+def sample_nuts(whitened: Whitened, draws: int, chains: int, seed: int, progress: bool) -> Draws:
+    problem, layout = whitened.problem, whitened.layout
+    simple = not (layout.terms or whitened.geometry.near_wall)
+    efforts = (_NEAR_NORMAL, *_LADDER) if simple else _LADDER
+
+    def start(chain_seed: int) -> np.ndarray:
+        return np.random.default_rng(chain_seed).uniform(-2, 2, layout.size)
+
+    for attempt, effort in enumerate(efforts):
+        run = run_nuts(
+            whitened.tape.gradient(),
+            whitened.tape.values([*whitened.point, *range(Tape.input, Tape.input + layout.n_global)]),
+            start,
+            chains=chains,
+            tune=effort.tune,
+            draws=draws * effort.thin,
+            target_accept=effort.target_accept,
+            seed=int(np.random.SeedSequence([seed, attempt]).generate_state(1)[0]),
+            progress=("Sampling again, with smaller steps" if attempt else "Sampling") if progress else None,
+        )
+        kept = run.results[:, :: effort.thin]
+        values = problem.raw(kept[..., : layout.size])
+        stats = {name: stat[:, :: effort.thin] for name, stat in run.stats.items()}
+        stats["diverging"] = run.stats["diverging"].reshape(chains, draws, -1).any(axis=-1)
+        effects = layout.n_global + slowest(values[..., layout.n_global :]) if layout.terms else np.arange(0)
+        found = diagnose(np.concatenate([problem.regression.report(values), values[..., effects]], axis=-1))
+        labels = [*layout.labels, *(_effect_label(layout, entry) for entry in effects)]
+        divergences = int(stats["diverging"].sum())
+        problems = problems_of(labels, found, divergences)
+        too_short_to_tell = chains * draws < _FULL_RUN and not divergences
+        if too_short_to_tell and np.nanmin(found["ess_bulk"], initial=LEAST_ESS) >= 0.05 * chains * draws:
+            break
+        if not problems or stats["n_steps"].mean() > _HOPELESS_STEPS:
+            break
+        whitened = Whitened(
+            whitened.geometry.rewhitened(kept[..., layout.size :].reshape(-1, layout.n_global))
+        )
+    diagnostics = {name: column[: len(layout.labels)] for name, column in found.items()}
+    return Draws(values, stats, diagnostics, problems, "nuts", seed)
+
+
+def _effect_label(layout: Layout, entry: int) -> str:
+    term = next(term for term in layout.terms if term.coefficients.start <= entry < term.coefficients.stop)
+    effect, level = divmod(entry - term.coefficients.start, len(term.levels))
+    return f"{term.name}[{term.levels[level]}]" + ("" if term.smooth else f"'s {term.effects[effect]}")
