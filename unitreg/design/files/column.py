@@ -1,7 +1,7 @@
 """One column of text cells as numbers, dates, truth values or labels."""
 
-import re
 from collections.abc import Sequence
+from itertools import chain
 
 import pandas as pd
 import pyarrow as pa
@@ -12,7 +12,8 @@ from unitreg.design.files.grid import Grid
 from unitreg.errors import DataError
 
 # Not "None" or "-": the first is a common label, and both can mean zero.
-_MISSING = ["NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "."]
+MISSING = ["NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "."]
+_MAY_BE_TYPED = rf"^[^\pL]*\d|{dates.PATTERN}|^(?i:true|false)$"
 _MEASUREMENT = r"^[-−(<>]?\d[\d.,]*( ?[\pL°][\pL/²³]*|[-)*]+)?$"
 
 
@@ -20,20 +21,30 @@ class Column:
     """A column's cells, and the numbers that they would be under each decimal mark."""
 
     def __init__(
-        self, name: str, cells: pa.Array, body: Grid, missing: Sequence[str], marks: str, as_text: bool
+        self,
+        name: str,
+        cells: pa.Array,
+        body: Grid,
+        missing: Sequence[str] = (),
+        marks: str = ".,",
+        as_text: bool = False,
     ) -> None:
         self.name, self.raw, self.body, self.marks, self.as_text = name, cells, body, marks, as_text
         self.na_is_missing = body.quotes_text or "NA" in missing
-        absent = pc.is_in(cells, pa.array(["", *missing, *([] if as_text else _MISSING)]))
+        absent = pc.is_in(cells, pa.array(["", *missing, *([] if as_text else MISSING)]))
         self.cells = pc.if_else(absent, None, cells) if absent.true_count else cells
         self.readings = {} if as_text else numerals.readings(self.cells, marks)
 
     def convert(self, proven_marks: set[str], dayfirst: bool | None) -> pd.Series:
-        """The column's values. `proven_marks` are the decimal marks that the file's columns leave no doubt of."""
+        """The column's values. `proven_marks` are the decimal marks that other columns clearly use."""
         if self.as_text:
             return self.cells.to_pandas()
         if self.readings:
             return self._numbers(proven_marks)
+        # Spare a long column of names the search for its distinct values.
+        spread = self.cells[:: max(1, len(self.cells) // 1000)].drop_null()
+        if len(spread) and not pc.match_substring_regex(spread, _MAY_BE_TYPED).true_count:
+            return self._labels()
         encoded = self.cells.dictionary_encode()
         labels, codes = encoded.dictionary, encoded.indices
         if len(labels) <= 6 and {label.lower() for label in labels.to_pylist()} <= {"true", "false"}:
@@ -44,9 +55,8 @@ class Column:
             found = dates.readings(labels, labels[pc.index(is_date, True).as_py()].as_py(), dayfirst)
             if found:
                 return self._dates(found, codes)
-        if pc.any(pc.match_substring_regex(labels, r"^[^\pL]*\d")).as_py():
-            self._refuse_strays(labels, codes)
-        return self._labels(labels)
+        self._refuse_strays(labels, codes)
+        return self._labels()
 
     def _numbers(self, proven_marks: set[str]) -> pd.Series:
         values = self.readings[self._decimal_mark(proven_marks)]
@@ -55,7 +65,7 @@ class Column:
             doubtful = pc.match_substring_regex(self.cells, r"^\D*[1-9]\d{0,2},\d{3}\D*$")
             if 0 < doubtful.true_count == pc.match_substring(self.cells, ",").true_count:
                 raise self._two_ways(doubtful)
-        if numerals.has_symbols(self.cells):
+        if numerals.may_have_symbols(self.cells):
             signs = pc.if_else(pc.equal(values, 0), None, numerals.symbols(self.cells))
             if len(signs.drop_null().unique()) > 1:
                 odd = pc.not_equal(signs, signs.to_pandas().mode()[0])
@@ -80,9 +90,8 @@ class Column:
         elif written == customary:
             return written
         # Between tabs 1.234 is a decimal, unless numbers like 987 beside it hint at thousands.
-        elif (written, customary) == (".", None) and not pc.match_substring_regex(
-            self.cells, r"^-?\d{2,3}$"
-        ).true_count:
+        has_hundreds = pc.match_substring_regex(self.cells, r"^-?\d{2,3}$").true_count
+        if len(proven) != 1 and (written, customary) == (".", None) and not has_hundreds:
             return written
         raise self._two_ways(differs)
 
@@ -115,18 +124,20 @@ class Column:
         if is_measured or _prevails(either, codes):
             raise self._stray(pc.invert(either).take(codes), "number")
 
-    def _labels(self, labels: pa.Array) -> pd.Series:
+    def _labels(self) -> pd.Series:
         if self.cells.null_count and not self.na_is_missing:
             is_na = pc.equal(self.raw, "NA")
-            if is_na.true_count and all(re.fullmatch("[A-Z]{2,5}", label) for label in labels.to_pylist()):
+            if is_na.true_count and not pc.match_substring_regex(self.cells, "^[A-Z]{2,5}$").false_count:
                 raise self._error(
                     is_na,
                     "could be a code like the others (Namibia, North America) or a missing value. "
                     f"Pass text=[{self.name!r}] to keep it, or missing=['NA'].",
                 )
         text = self.cells.to_pandas()
-        # An accent can be stored in two ways, which must not make two levels.
-        return text if pc.all(pc.string_is_ascii(labels)).as_py() else text.str.normalize("NFC")
+        if pc.all(pc.string_is_ascii(self.cells)).as_py():
+            return text
+        # Labels that look the same must not make two levels.
+        return text.str.normalize("NFC").str.replace("\u00a0", " ")
 
     def _two_ways(self, where: pa.Array) -> DataError:
         return self._error(
@@ -135,11 +146,13 @@ class Column:
 
     def _stray(self, where: pa.Array, kind: str) -> DataError:
         row = pc.index(where, True).as_py()
+        only_words = not any(map(numerals.is_number, chain(*self.body[row : row + 1].rows())))
+        hint = f" If that row is the header, pass header={self.body.lines[row]}." if only_words else ""
         return self._error(
             where,
             f"is not a {kind}. Correct it, or pass missing=[{_shown(self.raw[row])}] if it marks a missing "
             f"value, skip=[{self.body.lines[row]}] to leave the row out, or text=[{self.name!r}] if the "
-            "column holds labels.",
+            f"column holds labels.{hint}",
         )
 
     def _error(self, where: pa.Array, problem: str) -> DataError:

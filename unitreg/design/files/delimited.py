@@ -32,8 +32,10 @@ def read_delimited(data: bytes, delimiter: str | None, encoding: str | None) -> 
 
 def _decode(data: bytes, encoding: str | None) -> str:
     candidates = [encoding] if encoding else _ENCODINGS
-    # Any amount of "mess" is allowed, since a table is not prose.
-    match = charset_normalizer.from_bytes(data, cp_isolation=candidates, threshold=np.inf).best()
+    # A table is not prose, so "mess" is no guide: with a one-byte probe, the first that decodes it all wins.
+    match = charset_normalizer.from_bytes(
+        data, steps=1, chunk_size=1, threshold=np.inf, cp_isolation=candidates
+    ).best()
     if match is None or "\0" in str(match):
         raise DataError(
             f"The file is not xlsx, Parquet, or text in {', '.join(candidates)}. Unpack it if it is "
@@ -51,6 +53,11 @@ def _find_delimiter(sample: list[str]) -> str:
         if any(mark in line for line in headers)
         and sum(mark in line for line in sample) >= min(2, len(sample))
     ]
+    # Decimal commas can line up as neatly as the semicolons or tabs between the numbers.
+    rows = sample[len(sample) // 2 :]
+    for mark in ";\t":
+        if mark in candidates and all(mark in row and not re.search(r"\D,|,\D", row) for row in rows):
+            return mark
     if len(candidates) > 1:
         import clevercsv
 

@@ -32,6 +32,11 @@ def require_size(*, n_bytes: int = 0, n_rows: int = 0, n_columns: int = 0) -> No
             )
 
 
+def joined_bytes(cells: pa.Array) -> bytes:
+    """A column's text end to end: searching it once is many times faster than searching each cell."""
+    return bytes(cells.buffers()[2])
+
+
 @dataclass(frozen=True)
 class Grid:
     """Trimmed cells by column, with each row's line in the file and its length before padding."""

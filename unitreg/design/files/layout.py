@@ -6,11 +6,12 @@ from collections.abc import Collection, Sequence
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pyarrow.compute as pc
 
-from unitreg.design.files.grid import HEADER_SEARCH_ROWS, Grid
+from unitreg.design.files.grid import HEADER_SEARCH_ROWS, Grid, joined_bytes
 from unitreg.design.files.numerals import is_number
-from unitreg.errors import DataError, DataWarning, some, warn
+from unitreg.errors import DataError, some
 
 _TOTAL = r"(?i)^((grand |sub[ -]?)?totals?|sum|summe|gesamt|insgesamt|totaal|totale) *(:|\(.*\))?$"
 _STATISTIC = r"(?i)(mean|average|avg|median|sd|std|min|max|count|overall|all):?"
@@ -63,24 +64,19 @@ def _guess_header(head: list[tuple[str, ...]], has_number: list[bool], lines: np
     return last if follows_gap and complete[last] and "NA" not in head[last] else first
 
 
-def without_footer(body: Grid, n_names: int, keep_totals: bool) -> Grid:
-    """Leave out the notes and the totals row that end a table, and say so."""
-    tail = body[-_FOOTER_ROWS:].rows()
-    end, found_total = len(body), False
-    for row in reversed(tail):
-        cells = [cell for cell in row if cell]
+def count_footer_rows(body: Grid, n_names: int, keep_totals: bool) -> int:
+    """How many rows at the end are notes or the totals row."""
+    count, found_total = 0, False
+    for row in reversed(body[-_FOOTER_ROWS:].rows()):
+        cells = [cell for cell in row if cell] or [""]
         is_sentence = n_names > 1 and len(cells) == 1 and re.search(r"[^\W\d] | [^\W\d]", cells[0])
         is_marked = re.match(_NOTE, cells[0]) and (cells[0][0].isalpha() or not any(map(is_number, cells)))
         if not keep_totals and not found_total and re.match(_TOTAL, cells[0]):
             found_total = True
         elif not (is_sentence or is_marked):
             break
-        end -= 1
-    if end < len(body):
-        below = body[end:]
-        found = [f"{below.place(i)} ({next(filter(None, row))[:40]!r})" for i, row in enumerate(below.rows())]
-        warn(f"Left out as totals or notes below the table: {some(found)}.", DataWarning)
-    return body[:end]
+        count += 1
+    return count
 
 
 def column_names(header: Grid, body: Grid) -> list[str]:
@@ -98,8 +94,9 @@ def column_names(header: Grid, body: Grid) -> list[str]:
     if ragged.any():
         row = int(np.argmax(ragged))
         raise DataError(
-            f"The row on {body.place(row)} has {body.widths[row]} cells, but the header on {header.place(0)} "
-            f"has {width}. Rows like it: {ragged.sum():,}. Look for a delimiter inside an unquoted value or "
+            f"The row on {body.place(row)} has {body.widths[row]} cell(s), but the header on "
+            f"{header.place(0)} has {width}. Rows like it: {ragged.sum():,}. "
+            "Look for a delimiter inside an unquoted value or "
             f"a file that was cut short, or leave it out with skip=[{body.lines[row]}]."
         )
     return names
@@ -116,35 +113,52 @@ def _has_row_names(body: Grid, width: int) -> bool:
     return len(first.unique()) == len(first) and not has_fraction and not is_padding
 
 
-def refuse_inner_totals(body: Grid) -> None:
-    """Refuse rows labelled as totals, or a last one labelled as a statistic, among the data."""
+def is_total(cells: pa.Array) -> np.ndarray:
+    data = joined_bytes(cells).lower()
+    if not any(stem in data for stem in (b"tota", b"sum", b"gesamt")):
+        return np.zeros(len(cells), dtype=bool)
+    return np.array(pc.match_substring_regex(cells, _TOTAL))
+
+
+def ends_with_statistic(labels: pa.Array) -> bool:
+    """Whether the last label is a word such as Mean, which no other row has."""
+    last = labels[-1].as_py()
+    return bool(re.fullmatch(_STATISTIC, last)) and pc.index(labels, last).as_py() == len(labels) - 1
+
+
+def refuse_labelled_totals(body: Grid) -> None:
+    """Refuse rows among the data that the first column of text labels as totals."""
     for cells in body.columns:
-        if all(map(is_number, cells[:HEADER_SEARCH_ROWS].to_pylist())) and is_number(cells[-1].as_py()):
+        ends = {*cells[:HEADER_SEARCH_ROWS].to_pylist(), cells[-1].as_py()} - {""}
+        if all(map(is_number, ends)):
             continue
-        last = cells[-1].as_py()
-        suspect = np.array(pc.match_substring_regex(cells, _TOTAL))
-        suspect[-1] |= (
-            bool(re.fullmatch(_STATISTIC, last)) and pc.index(cells, last).as_py() == len(cells) - 1
-        )
+        suspect = is_total(cells)
+        suspect[-1] |= ends_with_statistic(cells)
         if suspect.any():
-            row = int(np.argmax(suspect))
-            raise _totals_error(body, suspect, f"is labelled {cells[row].as_py()!r}")
-        # Only the first column of text labels the rows.
-        if pc.max(pc.binary_length(cells)).as_py():
-            return
+            raise _totals_error(body, suspect, f"is labelled {cells[int(np.argmax(suspect))].as_py()!r}")
+        return
+
+
+def summed_columns(table: pd.DataFrame) -> list[str]:
+    """The columns whose last number is the sum of the others, if that is so in half of them or more."""
+    numbers = {name: table[name].to_numpy(float) for name in table if table[name].dtype.kind in "if"}
+    filled = {name: values for name, values in numbers.items() if np.isfinite(values[-1])}
+    summed = [name for name, values in filled.items() if _ends_with_sum(values)]
+    return summed if 2 * len(summed) >= len(filled) else []
+
+
+def _ends_with_sum(values: np.ndarray) -> bool:
+    above, last = values[:-1], values[-1]
+    # Sums of two or of mixed signs occur by chance. The first rows alone settle most columns.
+    if last <= 0 or any(((part < 0) | (part >= last / 2)).any() for part in (above[:100], above)):
+        return False
+    return bool(abs(np.nansum(above / last) - 1) < 1e-3)
 
 
 def refuse_unlabelled_total(table: pd.DataFrame, body: Grid) -> None:
-    """Refuse a last row in which most numbers are the sums of their columns."""
-    numbers = table.select_dtypes("number")
-    numbers = numbers.loc[:, numbers.iloc[-1].notna()]
-    above, last = numbers.iloc[:-1], numbers.iloc[-1]
-    with np.errstate(all="ignore"):
-        is_sum = np.isclose(above.sum(), last, rtol=1e-3, atol=0) & np.isfinite(last)
-        is_sum &= (above.min() >= 0) & (last > 2 * above.max())
-    if is_sum.any() and is_sum.mean() >= 0.5:
+    if summed := summed_columns(table):
         is_last = np.arange(len(body)) == len(body) - 1
-        raise _totals_error(body, is_last, f"has {last[is_sum].iloc[0]:g}, the sum of {is_sum.idxmax()!r}")
+        raise _totals_error(body, is_last, f"has {table[summed[0]].iloc[-1]:g}, the sum of {summed[0]!r}")
 
 
 def _totals_error(body: Grid, suspect: np.ndarray, reason: str) -> DataError:

@@ -6,6 +6,8 @@ from contextlib import suppress
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from unitreg.design.files.grid import joined_bytes
+
 _SPACES = " \u00a0\u202f\u2009"
 _SYMBOLS = "%$€£¥"
 
@@ -45,9 +47,8 @@ def readings(cells: pa.Array, marks: str) -> dict[str, pa.Array]:
     return found
 
 
-def has_symbols(cells: pa.Array) -> bool:
-    # Searching the column's bytes is many times faster than searching each cell.
-    data = cells.buffers()[2].to_pybytes()
+def may_have_symbols(cells: pa.Array) -> bool:
+    data = joined_bytes(cells)
     return any(symbol.encode()[-1:] in data for symbol in _SYMBOLS)
 
 

@@ -75,11 +75,22 @@ def read_table(
     if delimiter is not None and not re.fullmatch(r"[\t !#-~]", delimiter):
         raise DataError(f"delimiter must be one character, such as ';' or a tab, not {delimiter!r}.")
     needed = None if columns is None else set(_words(columns))
-    data = _read_bytes(path)
+    skip, missing, text = list(skip), _words(missing), _words(text)
 
     # Imported here so that `import unitreg` loads none of the readers.
-    from unitreg.design.files import layout, table
+    from unitreg.design.files import layout, plain, table
 
+    has_options = any([sheet, skip, delimiter, encoding, decimal, missing, text]) or header is not None
+    try:
+        file = _local_file(path)
+        frame = None if has_options or dayfirst is not None else plain.read_plain(file, needed or ())
+        if frame is not None:
+            return frame
+        data = file.read_bytes()
+    except OSError as error:
+        raise DataError(f"Cannot read {os.fspath(path)!r}: {error.strerror}.") from None
+    if data.startswith(b"\xd0\xcf\x11\xe0"):
+        raise DataError("The file is an old .xls workbook or has a password. Save it as plain xlsx or CSV.")
     if data.startswith(b"PAR1\x15"):
         from unitreg.design.files.parquet import read_parquet
 
@@ -92,11 +103,11 @@ def read_table(
         from unitreg.design.files.delimited import read_delimited
 
         grid = read_delimited(data, delimiter, encoding)
-    names, body = table.split_header(grid, needed or (), header, list(skip), keep_totals)
+    names, body = table.split_header(grid, needed or (), header, skip, keep_totals)
     if not keep_totals:
-        layout.refuse_inner_totals(body)
+        layout.refuse_labelled_totals(body)
     frame = table.build_table(
-        names, body, needed, decimal=decimal, dayfirst=dayfirst, missing=_words(missing), text=_words(text)
+        names, body, needed, decimal=decimal, dayfirst=dayfirst, missing=missing, text=text
     )
     if not keep_totals:
         layout.refuse_unlabelled_total(frame, body)
@@ -107,22 +118,16 @@ def _words(given: Iterable[str]) -> list[str]:
     return [given] if isinstance(given, str) else [str(word) for word in given]
 
 
-def _read_bytes(path: str | os.PathLike[str]) -> bytes:
+def _local_file(path: str | os.PathLike[str]) -> Path:
     from unitreg.design.files.grid import require_size
 
     name = os.fspath(path)
     if re.match(r"[A-Za-z][A-Za-z0-9+]+://", name):
         raise DataError(f"{name!r} is a URL. Only local files are read: download it first.")
     file = Path(os.path.expanduser(name))
-    try:
-        if file.is_dir():
-            raise DataError(f"{name!r} is a directory. Name a file in it.")
-        require_size(n_bytes=file.stat().st_size)
-        if not file.is_file():
-            raise DataError(f"{name!r} is a pipe or a device. Save its content to a file first.")
-        data = file.read_bytes()
-    except OSError as error:
-        raise DataError(f"Cannot read {name!r}: {error.strerror}.") from None
-    if data.startswith(b"\xd0\xcf\x11\xe0"):
-        raise DataError(f"{name!r} is an old .xls workbook or has a password. Save it as plain xlsx or CSV.")
-    return data
+    if file.is_dir():
+        raise DataError(f"{name!r} is a directory. Name a file in it.")
+    require_size(n_bytes=file.stat().st_size)
+    if not file.is_file():
+        raise DataError(f"{name!r} is a pipe or a device. Save its content to a file first.")
+    return file

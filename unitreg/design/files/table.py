@@ -5,13 +5,12 @@ from collections.abc import Collection, Sequence
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 import pyarrow.compute as pc
 
 from unitreg.design.files import layout
 from unitreg.design.files.column import Column
 from unitreg.design.files.grid import Grid
-from unitreg.errors import DataError, suggestion
+from unitreg.errors import DataError, DataWarning, some, suggestion, warn
 
 
 def split_header(
@@ -27,7 +26,15 @@ def split_header(
         )
     top = layout.find_header(grid, needed) if header is None else int(np.argmax(grid.lines == header))
     heading = grid[top : top + 1]
-    body = layout.without_footer(grid[top + 1 :], sum(map(bool, heading.rows()[0])), keep_totals)
+    end = len(grid) - layout.count_footer_rows(
+        grid[top + 1 :], sum(map(bool, heading.rows()[0])), keep_totals
+    )
+    body, footer = grid[top + 1 : end], grid[end:]
+    if len(footer):
+        found = [
+            f"{footer.place(i)} ({next(filter(None, row))[:40]!r})" for i, row in enumerate(footer.rows())
+        ]
+        warn(f"Left out as totals or notes below the table: {some(found)}.", DataWarning)
     if not len(body):
         raise DataError(f"There are no rows of data below the header on {heading.place(0)}.")
     return layout.column_names(heading, body), body
@@ -52,8 +59,6 @@ def build_table(
         for name, cells in zip(names, body.columns, strict=True)
         if name or pc.max(pc.binary_length(cells)).as_py()
     ]
-    has_row_names = not kept[0][0] and len(kept) > 1 and len(kept[0][1].unique()) == len(body)
-    index = _index(kept.pop(0)[1]) if has_row_names else pd.RangeIndex(len(body))
     unique = _unique_names([name for name, _ in kept], needed)
     columns = [
         Column(name, cells, body, missing, decimal or ".,", as_text=name in text)
@@ -65,28 +70,33 @@ def build_table(
         try:
             values[column.name] = column.convert(proven_marks, dayfirst)
         except DataError:
-            if needed is None or column.name in needed:
+            if column.name and (needed is None or column.name in needed):
                 raise
             values[column.name] = column.raw.to_pandas().replace("", None)
-    return pd.DataFrame(values).set_axis(index)
+    return with_row_names(pd.DataFrame(values, copy=False))
 
 
-def _index(row_names: pa.Array) -> pd.Index:
-    if not pc.all(pc.match_substring_regex(row_names, r"^[0-9]{1,18}$")).as_py():
-        return pd.Index(row_names.to_pandas())
-    numbers = row_names.cast(pa.int64()).to_numpy()
-    is_counter = numbers[0] <= 1 and (np.diff(numbers) == 1).all()
-    return pd.RangeIndex(len(numbers)) if is_counter else pd.Index(numbers)
+def with_row_names(table: pd.DataFrame) -> pd.DataFrame:
+    """Make an unnamed first column the index, as R and pandas mean it, unless it only counts the rows."""
+    if "" not in table:
+        return table
+    labels, rest = table[""], table.drop(columns="")
+    if labels.dtype.kind == "i" and labels.iloc[0] in (0, 1) and (np.diff(labels) == 1).all():
+        return rest
+    if labels.dtype.kind != "f" and labels.is_unique and rest.shape[1]:
+        return rest.set_axis(labels.rename(None))
+    return table.set_axis(_unique_names(list(table), (), first="column_1"), axis=1)
 
 
-def _unique_names(names: list[str], needed: Collection[str] | None) -> list[str]:
+def _unique_names(names: list[str], needed: Collection[str] | None, first: str = "") -> list[str]:
+    """Number the unnamed and the repeated columns. An unnamed first one is called `first`."""
     counts, taken, unique = Counter(names), set(names), []
     for position, name in enumerate(names, start=1):
         if name and counts[name] > 1 and (needed is None or name in needed):
             raise DataError(f"{counts[name]} columns are named {name!r}. Give each its own name.")
         if not name or counts[name] > 1:
-            name = f"{name or 'column'}_{position}"
-            while name in taken:
+            name = first if not name and position == 1 else f"{name or 'column'}_{position}"
+            while name and name in taken:
                 name += "_"
         unique.append(name)
     return unique

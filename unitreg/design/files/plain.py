@@ -1,0 +1,117 @@
+"""The quick route for a large, tidy CSV or TSV: pandas parses it, and an excerpt says what it holds.
+
+Anything out of the ordinary returns None, and is left to the route that looks at every cell.
+"""
+
+import os
+import warnings
+from collections.abc import Collection
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from unitreg.design.files import layout
+from unitreg.design.files.column import MISSING, Column
+from unitreg.design.files.delimited import read_delimited
+from unitreg.design.files.grid import MAX_CELLS, Grid, joined_bytes
+from unitreg.design.files.table import with_row_names
+
+_EXCERPT_BYTES = 16_000
+
+
+def read_plain(file: Path, needed: Collection[str]) -> pd.DataFrame | None:
+    """The table, if its header is on line 1 and it has no notes, totals or oddly written numbers."""
+    if file.stat().st_size < 10 * _EXCERPT_BYTES:
+        return None
+    try:
+        return _read(file, needed)
+    except ValueError:  # pandas' errors and ours: the other route explains them by line
+        return None
+
+
+def _read(file: Path, needed: Collection[str]) -> pd.DataFrame:
+    names, excerpt = _excerpt(file, needed)
+    columns = [Column("", cells, excerpt) for cells in excerpt.columns]
+    for column in columns:
+        column.convert(set(), None)  # raises where the excerpt leaves a doubt
+    numeric = [i for i, column in enumerate(columns) if column.readings]
+    repetitive = [i for i, cells in enumerate(excerpt.columns) if len(cells.unique()) < 0.9 * len(cells)]
+    with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
+        parsed = pd.read_csv(
+            file.absolute(),
+            sep=excerpt.delimiter,
+            header=0,
+            names=range(len(names)),
+            dtype={i: "category" for i in repetitive if i not in numeric},
+            na_values={i: ["", *MISSING] for i in numeric},
+            keep_default_na=False,
+            compression=None,
+        )
+    values = [_numbers(parsed[i]) if i in numeric else _text(parsed[i], excerpt) for i in parsed]
+    table = pd.DataFrame(dict(zip(names, values, strict=True)), copy=False)
+    # pandas pads short rows and keeps empty ones. Either leaves a gap in the last column.
+    gaps = values[-1].isna().to_numpy()
+    if gaps.any():
+        _require(_count(file, str(excerpt.delimiter)) == (len(table) + 1) * (len(names) - 1))
+        _require(table[gaps].notna().any(axis=1).all())
+    table = with_row_names(table)
+    _require(not layout.summed_columns(table))
+    return table
+
+
+def _excerpt(file: Path, needed: Collection[str]) -> tuple[list[str], Grid]:
+    """The column names, and the first and last rows."""
+    with file.open("rb") as stream:
+        head = b"".join(stream.readlines(_EXCERPT_BYTES))
+        stream.seek(-_EXCERPT_BYTES, os.SEEK_END)
+        grid = read_delimited(head + b"".join(stream.readlines()[1:]), None, None)
+    body = grid[1:]
+    _require(grid.delimiter in (",", "\t") and len(body) > 0 and not np.ptp(grid.widths))
+    names = layout.column_names(grid[:1], body)
+    _require(layout.find_header(grid, needed) == 0 and all(names[1:]) and len(set(names)) == len(names))
+    _require(not layout.count_footer_rows(body, len(names), keep_totals=False))
+    _require(not any(map(layout.ends_with_statistic, body.columns)))
+    _require(head.count(b"\n") * len(names) * file.stat().st_size / len(head) < MAX_CELLS)
+    return names, body
+
+
+def _numbers(values: pd.Series) -> pd.Series:
+    if values.dtype != np.int64:
+        _require(values.dtype == float and not (values.to_numpy() > 2**53).any())
+    return values
+
+
+def _text(values: pd.Series, excerpt: Grid) -> pd.Series:
+    """Type a column that is not numeric, by its distinct labels where they repeat."""
+    is_coded = isinstance(values.dtype, pd.CategoricalDtype)
+    labels = values.cat.categories.to_series() if is_coded else values
+    if labels.dtype == bool:
+        return values.astype(bool)
+    _require(isinstance(labels.dtype, pd.StringDtype) and not values.hasnans)
+    cells = pc.utf8_trim_whitespace(pa.chunked_array(labels).combine_chunks())
+    # Messages from this route are never shown, so their line numbers do not matter.
+    column = Column("", cells, replace(excerpt, lines=np.broadcast_to(0, len(cells))))
+    # A line break in a label may come from a quotation mark left open.
+    _require(not column.readings and b"\n" not in joined_bytes(cells))
+    _require(not layout.is_total(cells).any())
+    typed = column.convert(set(), None)
+    if is_coded:
+        return pa.array(typed).take(values.cat.codes.to_numpy()).to_pandas().astype(typed.dtype)
+    return typed
+
+
+def _count(file: Path, character: str) -> int:
+    with file.open("rb") as stream:
+        blocks = iter(lambda: stream.read(1 << 18), b"")
+        return sum(
+            int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord(character))) for block in blocks
+        )
+
+
+def _require(is_plain: bool) -> None:
+    if not is_plain:
+        raise ValueError("The file is not plain.")
