@@ -141,7 +141,7 @@ def refuse_labelled_totals(body: Grid) -> None:
 
 def summed_columns(table: pd.DataFrame) -> list[str]:
     """The columns whose last number is the sum of the others, if that is so in half of them or more."""
-    numbers = {name: table[name].to_numpy(float) for name in table if table[name].dtype.kind in "if"}
+    numbers = {name: table[name].to_numpy() for name in table if table[name].dtype.kind in "if"}
     filled = {name: values for name, values in numbers.items() if np.isfinite(values[-1])}
     summed = [name for name, values in filled.items() if _ends_with_sum(values)]
     return summed if 2 * len(summed) >= len(filled) else []

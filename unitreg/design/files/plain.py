@@ -39,19 +39,17 @@ def _read(file: Path, needed: Collection[str]) -> pd.DataFrame:
     for column in columns:
         column.convert(set(), None)  # raises where the excerpt leaves a doubt
     numeric = [i for i, column in enumerate(columns) if column.readings]
-    repetitive = [i for i, cells in enumerate(excerpt.columns) if len(cells.unique()) < 0.9 * len(cells)]
     with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
         parsed = pd.read_csv(
             file.absolute(),
             sep=excerpt.delimiter,
             header=0,
             names=range(len(names)),
-            dtype={i: "category" for i in repetitive if i not in numeric},
             na_values={i: ["", *MISSING] for i in numeric},
             keep_default_na=False,
             compression=None,
         )
-    values = [_numbers(parsed[i]) if i in numeric else _text(parsed[i], excerpt) for i in parsed]
+    values = [_numbers(parsed[i]) if i in numeric else _text(parsed[i], columns[i]) for i in parsed]
     table = pd.DataFrame(dict(zip(names, values, strict=True)), copy=False)
     # pandas pads short rows and keeps empty ones. Either leaves a gap in the last column.
     gaps = values[-1].isna().to_numpy()
@@ -85,23 +83,26 @@ def _numbers(values: pd.Series) -> pd.Series:
     return values
 
 
-def _text(values: pd.Series, excerpt: Grid) -> pd.Series:
+def _text(values: pd.Series, sample: Column) -> pd.Series:
     """Type a column that is not numeric, by its distinct labels where they repeat."""
-    is_coded = isinstance(values.dtype, pd.CategoricalDtype)
-    labels = values.cat.categories.to_series() if is_coded else values
-    if labels.dtype == bool:
-        return values.astype(bool)
-    _require(isinstance(labels.dtype, pd.StringDtype) and not values.hasnans)
-    cells = pc.utf8_trim_whitespace(pa.chunked_array(labels).combine_chunks())
+    if values.dtype == bool:
+        return values
+    _require(isinstance(values.dtype, pd.StringDtype) and not values.hasnans)
+    stored = pa.chunked_array(values)
+    repeats = len(sample.raw.unique()) < 0.9 * len(sample.raw)
+    whole = (stored.dictionary_encode() if repeats else stored).combine_chunks()
+    labels = whole.dictionary if repeats else whole
+    cells = pc.utf8_trim_whitespace(labels)
     # Messages from this route are never shown, so their line numbers do not matter.
-    column = Column("", cells, replace(excerpt, lines=np.broadcast_to(0, len(cells))))
+    column = Column("", cells, replace(sample.body, lines=np.broadcast_to(0, len(cells))))
     # A line break in a label may come from a quotation mark left open.
-    _require(not column.readings and b"\n" not in joined_bytes(cells))
-    _require(not layout.is_total(cells).any())
+    _require(not column.readings and b"\n" not in joined_bytes(cells) and not layout.is_total(cells).any())
     typed = column.convert(set(), None)
-    if is_coded:
-        return pa.array(typed).take(values.cat.codes.to_numpy()).to_pandas().astype(typed.dtype)
-    return typed
+    if not repeats:
+        return typed
+    if pa.array(typed).equals(labels):
+        return values
+    return pa.array(typed).take(whole.indices).to_pandas().astype(typed.dtype)
 
 
 def _count(file: Path, character: str) -> int:
