@@ -57,7 +57,7 @@ class PriorDensity:
                 normals.append((functional / normal[1], normal[0] / normal[1]))
             else:
                 others[density_program(placed.prior, placed.on)].append((functional, placed.prior))
-                if np.isfinite(ends := _support(placed)).any():
+                if np.isfinite(ends := link_support(placed)).any():
                     self.walls.append(Wall(placed.index, functional, *ends))
         self.whitening = np.array([row for row, _ in normals]).reshape(-1, self.layout.n_global)
         self.centres = np.array([centre for _, centre in normals])
@@ -111,8 +111,8 @@ class PriorDensity:
 
 
 @np.errstate(divide="ignore")
-def _support(placed: PlacedPrior) -> np.ndarray:
-    """On the scale of the flat vector."""
+def link_support(placed: PlacedPrior) -> np.ndarray:
+    """A prior's support, on the scale of the flat vector."""
     if placed.on == "share" or (placed.on == "positive" and placed.prior.name == "HalfStudentT"):
         return np.array([-np.inf, np.inf])  # the defaults, known without loading PyMC
     return np.log(placed.prior.support) if placed.on == "positive" else np.array(placed.prior.support)

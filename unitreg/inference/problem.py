@@ -111,9 +111,9 @@ class Problem:
         return self.standardised(values)
 
     def weak_entries(self) -> list[int]:
-        """The intercepts of the shapes that data usually say little about."""
-        shapes, blocks = self.regression.likelihood.family.shapes, self.regression.design.blocks
-        return [self.layout.fixed[s.name].start for s in shapes if s.weak and blocks[s.name].has_intercept]
+        """The intercepts of the weak shapes."""
+        weak, blocks = self.regression.likelihood.weak_shapes, self.regression.design.blocks
+        return [self.layout.fixed[name].start for name in weak if blocks[name].has_intercept]
 
     def _parts(self, replaced: Mapping[str, np.ndarray]) -> Iterator[Part]:
         blocks = self.regression.design.blocks

@@ -32,6 +32,11 @@ class Ridge:
     knots = _KNOTS[1:-1]
     rounding = 0.5 * (_KNOTS[1] - _KNOTS[0])
 
+    def at(self, positions: np.ndarray) -> np.ndarray:
+        """Points of the broken line, with sharp corners."""
+        ramps = np.maximum(positions[:, None] - self.knots, 0)
+        return self.origin + positions[:, None] * self.direction + ramps @ self.bends.T
+
 
 def trace_ridge(posterior: LogPosterior, mode: Local, entry: int, held: Sequence[int]) -> Ridge | None:
     """The ridge along which `entry` varies while the entries `held` do not, or None if it cannot be followed."""

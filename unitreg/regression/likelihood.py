@@ -34,6 +34,11 @@ class Likelihood:
         return tuple(shape.name for shape in self.family.shapes)
 
     @property
+    def weak_shapes(self) -> tuple[str, ...]:
+        """The shapes that data usually say little about."""
+        return tuple(shape.name for shape in self.family.shapes if shape.weak)
+
+    @property
     def width(self) -> float:
         """Response units per unit of the family's own scale."""
         lower, upper = self.bounds

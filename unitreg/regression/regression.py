@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from unitreg.design import Block, Design, build_design
+from unitreg.design.shared_terms import same_terms
 from unitreg.errors import ModelError
 from unitreg.regression.conditional import Conditional
 from unitreg.regression.layout import Layout, prefix
@@ -157,3 +158,23 @@ def specify(
     if likelihood.link.positive:
         _ = regression.rising  # refuses a design that no coefficients make positive
     return regression
+
+
+def at_quantile(
+    regression: Regression, tau: float, priors: Mapping[str, Any], constant_shape: bool
+) -> Regression:
+    """The same model for another quantile, with `mu`'s terms in the shape too unless it is to be constant."""
+    design, recipe, likelihood = regression.design, regression.design.recipe, regression.likelihood
+    tau = checked_likelihood(likelihood.family.name, tau, None, None).tau or 0.5
+    shape = likelihood.shape_names[0]
+    if not (constant_shape or design.blocks[shape].modelled):
+        formulas = (*recipe.formulas, same_terms(shape, recipe.formulas[0]))
+        options = {"weights": recipe.weights, "censored": recipe.censored}
+        rebuilt = build_design(formulas, design.frame, submodels=recipe.submodels, **options)
+        design = replace(rebuilt, n_dropped=design.n_dropped)
+        if shape in priors:
+            raise ModelError(
+                f"fit_quantiles gives {shape} a sub-model, so the prior on a constant {shape} does not apply. "
+                "Leave it out, or pass constant_shape=True."
+            )
+    return Regression.of(design, replace(likelihood, tau=tau), priors)

@@ -1,0 +1,203 @@
+"""The front door: a model from a formula and a table, and the ways to fit it."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from unitreg import inference, results
+from unitreg.errors import DataWarning, ModelError, require_choice, warn
+from unitreg.inference.sampling import checked_seed
+from unitreg.regression import Prior, specify
+from unitreg.regression.regression import at_quantile
+
+if TYPE_CHECKING:
+    import pymc
+    import xarray
+
+
+class Model:
+    """A regression for a response in (0, 1), within known bounds, or above 0.
+
+    The table is checked and copied at once, so a mistake is reported here and later changes to it do no harm.
+
+    Parameters
+    ----------
+    formula
+        Such as ``"y ~ x + log(z) + (1|g)"``. A list adds sub-models, as in ``["y ~ x", "theta ~ z"]``;
+        ``"y ~ x | z"`` is short for one on the family's second parameter.
+    data
+        A pandas or polars frame, a dict of columns, or the path of a CSV, TSV, xlsx or Parquet file.
+        Rows with a missing value in a column that the model uses are dropped, with a warning.
+    family
+        Such as ``"qlep"``, ``"beta"``, ``"wig"`` or ``"lognormal"``. There is no default, because the choice matters.
+    tau
+        For a quantile family, the quantile that the formula describes. The median unless given.
+    link
+        The link of ``mu``. The default is logit for (0, 1) families, inverse for wig and inverse_gaussian,
+        and log for the other positive ones.
+    priors
+        By summary label, such as ``{"x": "Normal(0, 1)", "theta": ur.Prior("Gamma", alpha=2, beta=0.5)}``.
+        Coefficients are on the link scale, for the raw columns; other parameters on their natural scale.
+    bounds
+        The response's range, such as ``(0, 100)``. Results come back in its units.
+    inflated
+        Give a point mass to each bound that occurs in the data. Its sub-models are ``zero ~`` and ``one ~``.
+    weights
+        A column of frequency weights.
+    censored
+        A column of "none", "left" and "right", or of booleans with True for right-censored.
+
+    Raises
+    ------
+    DataError, ModelError
+        With the column, the rows and the remedy.
+    """
+
+    def __init__(
+        self,
+        formula: str | Sequence[str],
+        data: Any,
+        family: str,
+        *,
+        tau: float | None = None,
+        link: str | None = None,
+        priors: Mapping[str, Prior | str] | None = None,
+        bounds: tuple[float, float] | None = None,
+        inflated: bool = False,
+        weights: str | None = None,
+        censored: str | None = None,
+    ) -> None:
+        self.regression = specify(
+            formula,
+            data,
+            family,
+            tau=tau,
+            link=link,
+            priors=priors,
+            bounds=bounds,
+            inflated=inflated,
+            weights=weights,
+            censored=censored,
+        )
+        self._given_priors = dict(priors or {})
+        design = self.regression.design
+        if design.n_dropped:
+            warn(
+                f"Dropped {design.n_dropped:,} row{'s' * (design.n_dropped > 1)} with missing values; "
+                f"{len(design):,} remain.",
+                DataWarning,
+            )
+
+    def __repr__(self) -> str:
+        design, likelihood = self.regression.design, self.regression.likelihood
+        tau = "" if likelihood.tau is None else f", tau={likelihood.tau:g}"
+        return (
+            f"<Model {'; '.join(design.recipe.formulas)}: family={likelihood.family.name}{tau}, "
+            f"link={likelihood.link.name}, {len(design):,} rows>"
+        )
+
+    @property
+    def priors(self) -> pd.Series:
+        """Every prior, the user's and the defaults, by summary label."""
+        return pd.Series(
+            {label: str(placed) for label, placed in self.regression.priors.items()}, name="prior"
+        )
+
+    def fit(
+        self,
+        draws: int = 1000,
+        chains: int = 4,
+        seed: int | None = None,
+        progress: bool = True,
+        method: str = "nuts",
+    ) -> results.BayesFit:
+        """Sample the posterior. There is nothing to tune: the sampler takes more care when its checks fail.
+
+        Parameters
+        ----------
+        draws
+            Per chain, after warm-up.
+        chains
+            They run in parallel threads.
+        seed
+            The same seed gives the same draws on the same machine, whatever the number of cores.
+        progress
+            Show a bar, in a terminal or notebook, when sampling takes a while.
+        method
+            ``"nuts"``, or ``"laplace"``: the normal approximation at the mode, corrected by Pareto-smoothed
+            importance sampling. That is faster on large data, and is refused where it cannot be trusted.
+
+        Warns
+        -----
+        ConvergenceWarning
+            R-hat is above 1.01, an effective sample size is below 400, or draws diverged.
+        FitWarning
+            The family does not fit the quantile asked for, or the data cannot separate some terms.
+        """
+        run = inference.sample(
+            self.regression, draws=draws, chains=chains, seed=seed, progress=progress, method=method
+        )
+        fit = results.BayesFit(self.regression, run)
+        fit.warn()
+        return fit
+
+    def fit_mle(self) -> results.MLFit:
+        """Fit by maximum likelihood, which ignores the priors.
+
+        Standard errors come from the observed information. An optimum at a boundary, or a failed search, is
+        reported as that and has none. Group effects and penalised smooths need `fit`.
+        """
+        fit = results.MLFit(self.regression, inference.maximise(self.regression))
+        fit.warn()
+        return fit
+
+    def fit_quantiles(
+        self, taus: Iterable[float], *, method: str = "nuts", constant_shape: bool = False, **options: Any
+    ) -> results.QuantilePaths:
+        """One fit for each quantile, to see how the coefficients change between the tails.
+
+        For the quantiles themselves, ``fit.predict(q=[...])`` from one fit is simpler and never crosses.
+
+        Parameters
+        ----------
+        taus
+            The quantiles.
+        method
+            ``"nuts"``, ``"laplace"`` or ``"mle"``.
+        constant_shape
+            With a constant shape the paths cannot show that an effect differs between the tails. So, unless
+            this is True or the model has its own sub-model for it, ``theta`` gets the same terms as ``mu``.
+        **options
+            Passed to `fit`.
+        """
+        require_choice("method", method, ("nuts", "laplace", "mle"))
+        levels = list(taus) if isinstance(taus, Iterable) else []
+        if not levels:
+            raise ModelError(f"taus must be a list of quantiles, such as [0.1, 0.5, 0.9], not {taus!r}.")
+        regressions = [
+            at_quantile(self.regression, tau, self._given_priors, constant_shape) for tau in levels
+        ]
+        fits: dict[float, Any] = {}
+        for tau, regression in sorted(dict(zip(map(float, levels), regressions, strict=True)).items()):
+            if method == "mle":
+                fits[tau] = results.MLFit(regression, inference.maximise(regression))
+            else:
+                fits[tau] = results.BayesFit(
+                    regression, inference.sample(regression, method=method, **options)
+                )
+        paths = results.QuantilePaths(fits)
+        paths.warn()
+        return paths
+
+    def sample_prior(self, draws: int = 1000, seed: int | None = None) -> "xarray.DataTree":
+        """Draws from the prior and the prior predictive distribution, as the DataTree that ArviZ takes."""
+        seed = checked_seed(seed)
+        return results.prior_tree(self.regression, inference.sample_prior(self.regression, draws, seed), seed)
+
+    def to_pymc(self) -> "pymc.Model":
+        """The same posterior as a PyMC model, to extend or to sample with any of PyMC's samplers."""
+        from unitreg.inference.pymc_coordinates import PymcCoordinates
+        from unitreg.regression.pymc_model import build_pymc_model
+
+        return build_pymc_model(self.regression, PymcCoordinates(self.regression))
