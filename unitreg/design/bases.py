@@ -23,6 +23,10 @@ def widest(basis: Expression) -> int:
 def learn_basis(basis: Expression, x: np.ndarray) -> dict[str, Any]:
     """The knots or recurrence of `basis` on the fitted values `x`."""
     _require_enough_values(basis, x)
+    knots, options = list(basis.options.get("knots", ())), basis.options
+    ends = [options.get("lower_bound", x.min()), options.get("upper_bound", x.max())]
+    if (np.diff([ends[0], *knots, ends[1]]) < 0).any():
+        raise DataError(f"The knots of {basis.label} must rise, from {ends[0]:.6g} to {ends[1]:.6g} at most.")
     state: dict[str, Any] = {}
     # Uncentred, the columns of a cubic spline would add up to the intercept.
     _transform(basis, x, state, **({"constraints": "center"} if basis.function in ("cr", "cc") else {}))
@@ -33,13 +37,15 @@ def expand_basis(
     basis: Expression, x: np.ndarray, state: dict[str, Any], index: pd.Index
 ) -> tuple[list[str], np.ndarray]:
     """The labels and columns of `basis` at `x`."""
-    state, options = dict(state), {}
+    learnt, state, options = state, dict(state), {}
     if "constraints" in state:
         state["constraints"] = np.array(state["constraints"], dtype=float)
     if basis.function == "bs" and "extrapolation" not in basis.options:
         _require_near(basis, x, state["lower_bound"], state["upper_bound"], index)
         options["extrapolation"] = "extend"
     result = _transform(basis, x, state, **options)
+    if state.keys() != learnt.keys():  # formulaic learns whatever it misses from the rows at hand
+        raise DataError(f"What {basis.label} learnt from the fitted rows is incomplete.")
     matrix = np.array(list(result.values())).T if isinstance(result, dict) else np.asarray(result)
     return [f"{basis.label}[{number + 1}]" for number in range(matrix.shape[1])], matrix
 

@@ -107,7 +107,7 @@ class Evaluator:
             return functions.LOGICAL[function](*self._operands(expression)).astype(float)
         x = self.numbers(arguments[0])
         if function in functions.STATISTICS:
-            return np.float64(self.remember(expression.key, lambda: self._statistic(function, x)))
+            return np.float64(float(self.remember(expression.key, lambda: self._statistic(function, x))))
         shift, spread = self.remember(expression.key, lambda: self._standardisation(expression, x))
         return (x - float(shift)) / float(spread)
 
@@ -128,21 +128,21 @@ class Evaluator:
         return [self.numbers(argument) for argument in test.arguments]
 
     def _statistic(self, name: str, x: np.ndarray) -> float:
-        if name not in ("mean", "sd", "std"):
-            return float(getattr(np, name)(x))
-        mean = np.average(x, weights=self.weights)
         if name == "mean":
-            return float(mean)
+            return float(np.average(x, weights=self.weights))
+        if name in ("sd", "std"):
+            return self._root_mean_square(x - self._statistic("mean", x), ddof=name == "sd")
+        return float(getattr(np, name)(x))
+
+    def _root_mean_square(self, x: np.ndarray, ddof: int) -> float:
         count = np.float64(self.n_observations)
-        variance = np.average((x - mean) ** 2, weights=self.weights)
-        return float(np.sqrt(variance * (count / (count - 1) if name == "sd" else 1)))
+        return float(np.sqrt(np.average(x**2, weights=self.weights) * count / (count - ddof)))
 
     def _standardisation(self, expression: Expression, x: np.ndarray) -> list[float]:
-        centred = expression.options.get("center", True)
-        shift = self._statistic("mean", x) if centred else 0.0
+        shift = self._statistic("mean", x) if expression.options.get("center", True) else 0.0
         if expression.function == "center" or not expression.options.get("scale", True):
             return [shift, 1.0]
-        spread = self._statistic("sd", x)
+        spread = self._root_mean_square(x - shift, ddof=1)
         if x.min() == x.max() or not 0 < spread < np.inf:
             raise DataError(
                 f"{expression.label} has no usable spread in the rows used. Remove or rescale it."

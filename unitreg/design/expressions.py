@@ -11,14 +11,14 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from unitreg.design import functions, limits
-from unitreg.design.tokens import Token
+from unitreg.design.tokens import Token, split
 from unitreg.errors import ModelError, suggestion
 
 # R's operators as Python's. Words give & and | R's precedence, below the comparisons.
 _SYMBOLS = {"^": "**", "%%": "%", "%/%": "//", "%in%": "in", "!": "not", "~": "not"}
 _SYMBOLS |= {"&": "and", "&&": "and", "|": "or", "||": "or"}
 _CONSTANTS = {"True": "True", "TRUE": "True", "False": "False", "FALSE": "False"}
-_NAMED_NUMBERS = {"np.pi": math.pi, "np.e": math.e}
+_CONSTANTS |= {"np.pi": "np.pi", "np.e": "np.e"}
 _OPERATORS: dict[type, str] = {
     **{ast.Add: "add", ast.Sub: "subtract", ast.Mult: "multiply", ast.Div: "divide", ast.Pow: "power"},
     **{ast.FloorDiv: "floor_divide", ast.Mod: "mod", ast.USub: "negative", ast.UAdd: "I"},
@@ -61,7 +61,7 @@ def parse_expression(tokens: Sequence[Token]) -> Expression:
             "and operators, and put a column's name in back-ticks if it is not one word."
         ) from None
     for node in ast.walk(tree):
-        if isinstance(node, ast.Name):
+        if isinstance(node, ast.Name) and node.id != "np":
             node.id = names[int(node.id[1:])]
         elif isinstance(node, ast.keyword) and node.arg:
             node.arg = names[int(node.arg[1:])]
@@ -71,6 +71,9 @@ def parse_expression(tokens: Sequence[Token]) -> Expression:
 
 def _python_source(tokens: Sequence[Token], names: list[str]) -> str:
     """Python for `tokens`, in which each name is a placeholder for its entry in `names`."""
+    for run in split(tokens, "+", "-", ",", "==", "!=", "<", "<=", ">", ">=", "&", "|"):
+        if len(split(run, "%%", "%/%")) > 1 and len(split(run, "*", "/")) > 1:
+            raise ModelError("R and Python read %% and %/% differently beside * and /. Add brackets.")
     words = []
     for position, token in enumerate(tokens):
         follows_operand = position > 0 and tokens[position - 1].kind != "symbol"
@@ -115,7 +118,9 @@ def _constant(value: Any) -> Expression:
 def _convert(node: ast.expr, outermost: bool = False) -> Expression:
     match node:
         case ast.Name(id=name):
-            return _constant(_NAMED_NUMBERS[name]) if name in _NAMED_NUMBERS else column(name)
+            return column(name)
+        case ast.Attribute(attr="pi" | "e" as name):
+            return _constant(math.pi if name == "pi" else math.e)
         case ast.Constant(value=value):
             return _constant(value)
         case ast.Call(func=ast.Name(id=name)):

@@ -36,7 +36,7 @@ def match_levels(values: pd.Series, levels: Sequence[Any], allow_new: bool) -> n
     codes = np.array(matched, dtype=np.intp)[codes]
     if len(positions) > len(levels):
         # Numbers for what was text are codes or a misread ("007" as 7), not new groups.
-        retyped = isinstance(levels[0], str) and not isinstance(present[0], str)
+        retyped = all(isinstance(level, str) for level in levels) and not isinstance(present[0], str)
         if retyped or not allow_new:
             names = list(positions)
             advice = " Its levels are text: pass them as text." if retyped else ""
@@ -58,7 +58,7 @@ def position_of(level: Any, names: Sequence[str], label: str) -> int:
 
 
 def require_estimable(label: str, levels: Sequence[Any], n_rows: float, most: float) -> None:
-    """Refuse a factor with one level, or with more than the share `most` of the rows as levels."""
+    """Refuse a factor with one level, or with `most` levels per row or more."""
     if len(levels) < 2:
         raise DataError(
             f"{label} has the one level {levels[0]!r} in the rows used, so it explains nothing. Remove it "
@@ -66,9 +66,9 @@ def require_estimable(label: str, levels: Sequence[Any], n_rows: float, most: fl
         )
     if len(levels) >= max(_FEWEST_IDENTIFIERS, most * n_rows):
         raise DataError(
-            f"{label} has {len(levels):,} levels in {n_rows:,.0f} rows ({some(levels[:3])}, ...), so it looks "
-            "like an identifier, whose effects cannot be told from noise. Remove it from the formula, or "
-            "convert it if it holds numbers or dates."
+            f"{label} has {len(levels):,} levels in {n_rows:,.0f} rows ({some(levels[:3])}, ...), so it "
+            "looks like an identifier, whose effects cannot be told from noise. Remove it from the formula, "
+            "or convert it if it holds numbers or dates."
         )
 
 
@@ -77,7 +77,9 @@ def contrasts(factor: Expression, levels: Sequence[Any], reduced: bool) -> tuple
     remedy = f"Give it a group effect instead: (1|{factor.columns[0]})."
     limits.require_within(len(levels), limits.COLUMNS, f"levels in {factor.label}", remedy)
     names = [level_name(level) for level in levels]
-    order = [position_of(level, names, factor.label) for level in factor.options.get("levels", names)]
+    positions = {name: position for position, name in enumerate(names)}
+    listed = map(level_name, factor.options.get("levels", names))
+    order = [positions[name] for name in listed if name in positions]
     if sorted(order) != list(range(len(names))):
         raise DataError(f"{factor.label} must list each of its levels once: {some(names)}.")
     if "ref" in factor.options:

@@ -6,13 +6,14 @@ from functools import lru_cache
 from typing import Any
 
 from unitreg.design import functions, limits
+from unitreg.design.algebra import Expander
 from unitreg.design.expressions import Expression, parse_expression
 from unitreg.design.predictors import Predictor, columns_of, parse_predictor
 from unitreg.design.tokens import Token, split, tokenise
 from unitreg.errors import ModelError, suggestion
 
-# Stands for the columns of "." until the table is known. No name in a formula can hold a back-tick.
-UNKNOWN_OTHERS = ("`.`",)
+# These stand for the columns of "." until the table is known. No name in a formula can hold a back-tick.
+UNKNOWN_OTHERS = ("`.`", "`..`")
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,12 @@ class Formulas:
 
     def grouping_columns(self) -> tuple[str, ...]:
         return columns_of(group.by for side in self.predictors.values() for group in side.groups)
+
+    def declared_factors(self) -> tuple[str, ...]:
+        """The columns that the formulas themselves make factors, as groupings or by ``C(column)``."""
+        parts = (part for side in self.predictors.values() for term in side.terms for part in term)
+        inner = [part.arguments[0] for part in parts if part.function == "C"]
+        return (*self.grouping_columns(), *(part.label for part in inner if part.function == "column"))
 
     def mentioned(self) -> tuple[str, ...]:
         written = (name for side in self.predictors.values() for name in side.mentioned)
@@ -68,8 +75,11 @@ def parse_formulas(texts: tuple[str, ...], submodels: tuple[str, ...], others: t
         if name in sides:
             raise ModelError(f"{name} has two formulas. Give it one.")
         sides[name] = right
-    formulas = Formulas(response, {name: parse_predictor(side, others) for name, side in sides.items()})
-    if set(response.columns) <= set(formulas.covariates()):
+    expander = Expander()
+    formulas = Formulas(
+        response, {name: parse_predictor(side, others, expander) for name, side in sides.items()}
+    )
+    if len(response.columns) == 1 and response.columns[0] in formulas.covariates():
         raise ModelError(f"The response {response.label} is also on the right of '~'. Remove it there.")
     return formulas
 

@@ -1,10 +1,11 @@
 """The right-hand side of a formula, sorted into fixed terms, offsets, smooths and group terms."""
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 
-from unitreg.design import algebra, limits
+from unitreg.design import algebra
 from unitreg.design.expressions import Expression, column, parse_expression
 from unitreg.design.tokens import Token, split
 from unitreg.errors import ModelError
@@ -50,13 +51,15 @@ def columns_of(terms: Iterable[Term]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(name for term in terms for part in term for name in part.columns))
 
 
-def parse_predictor(tokens: Sequence[Token], others: tuple[str, ...]) -> Predictor:
+def parse_predictor(
+    tokens: Sequence[Token], others: tuple[str, ...], expander: algebra.Expander
+) -> Predictor:
     """Read a right-hand side, in which ``.`` stands for the columns `others`."""
     if not tokens:
         raise ModelError("A side of '~' or '|' is empty. Write 1 for an intercept alone.")
     intercept, rest = _take_intercept(tokens)
     numbers: dict[Expression | tuple[Group, ...], int] = {}
-    expanded = algebra.expand(_placeholders(rest, numbers, others)) if rest else []
+    expanded = expander.expand(_placeholders(rest, numbers, others, expander)) if rest else []
     variables = list(numbers)
     terms: list[Term] = []
     offsets: list[Expression] = []
@@ -79,7 +82,7 @@ def _fixed_variable(part: Expression | tuple[Group, ...], order: int) -> Express
     if order > 1 and part.function in ("s", "offset"):
         raise ModelError(f"{part.label} cannot be in an interaction. Fixed splines such as cr(x, df=4) can.")
     if not part.columns:
-        raise ModelError(f"The term {part.label} uses no column of the table.")
+        raise ModelError(f"The term {part.label} uses no column. Names go bare or in back-ticks.")
     return part
 
 
@@ -108,7 +111,7 @@ def _require_well_formed(tokens: Sequence[Token]) -> None:
     for before, token in pairwise([start, *tokens, end]):
         is_operator, follows_operator = (t.kind == "symbol" and t.text != "." for t in (token, before))
         if token.kind in ("text", "number") or before.is_symbol(*_POWERS):
-            whole = token.kind == "number" and token.text.isdigit() and 0 < float(token.text) < 1e9
+            whole = token.kind == "number" and re.fullmatch("[1-9][0-9]{0,8}", token.text)
             if not (whole and before.is_symbol(*_POWERS)):
                 raise ModelError(
                     f"{token.text!r} cannot stand where it does. Put arithmetic inside I(...), as in "
@@ -128,7 +131,10 @@ def _require_well_formed(tokens: Sequence[Token]) -> None:
 
 
 def _placeholders(
-    tokens: Sequence[Token], numbers: dict[Expression | tuple[Group, ...], int], others: tuple[str, ...]
+    tokens: Sequence[Token],
+    numbers: dict[Expression | tuple[Group, ...], int],
+    others: tuple[str, ...],
+    expander: algebra.Expander,
 ) -> str:
     """`tokens` as text for formulaic, with each variable replaced by its entry in `numbers`."""
 
@@ -141,27 +147,21 @@ def _placeholders(
         if token.is_symbol("."):
             if not others:
                 raise ModelError("'.' stands for the table's other columns, and here there are none.")
+            expander.spend(algebra.NEW_TERM_STEPS * len(others))
             words.append(f"({' + '.join(name(column(other)) for other in others)})")
         elif token.kind in ("symbol", "number"):
-            # R reads x^2 as plain x, which is never what was meant.
-            if token.is_symbol(*_POWERS) and not words[-1].startswith("("):
-                raise ModelError(
-                    "Outside I(...), ^ and ** cross a bracket of terms. For a power write I(x^2)."
-                )
             words.append(token.text)
         elif token.kind != "brackets":
             words.append(name(parse_expression([token]) if token.kind == "call" else column(token.text)))
         elif any(inner.is_symbol(*_BARS) for inner in token.inside):
-            words.append(name(_parse_groups(token.inside)))
+            words.append(name(_parse_groups(token.inside, expander)))
         else:
-            words.append(f"({_placeholders(token.inside, numbers, others)})")
-    text = " ".join(words)
-    limits.require_within(text.count("v"), 5 * limits.TERMS, "variables in a formula")
-    return text
+            words.append(f"({_placeholders(token.inside, numbers, others, expander)})")
+    return " ".join(words)
 
 
-def _parse_groups(tokens: Sequence[Token]) -> tuple[Group, ...]:
-    sides = [parse_predictor(side, ()) for side in split(tokens, *_BARS)]
+def _parse_groups(tokens: Sequence[Token], expander: algebra.Expander) -> tuple[Group, ...]:
+    sides = [parse_predictor(side, (), expander) for side in split(tokens, *_BARS)]
     functions = {part.function for side in sides for term in side.terms for part in term}
     if len(sides) != 2 or "s" in functions or any(side.groups or side.offsets for side in sides):
         raise ModelError("A group term has one bar, and no smooth, offset or other group term inside it.")

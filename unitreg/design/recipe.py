@@ -81,7 +81,7 @@ class Recipe:
         With ``groups=False`` the blocks have no group terms, and their columns need not be in `new`.
         """
         names = self._parsed.covariates(groups)
-        table = as_frame(new, names)
+        table = as_frame(new, names, factors=self._parsed.declared_factors())
         frame, complete = complete_rows(table, names)
         return Rows(self._blocks(Evaluator(frame, self.learnt), groups), table.index, complete)
 
@@ -96,7 +96,7 @@ class Recipe:
 
     @classmethod
     def from_json(cls, text: str) -> "Recipe":
-        """Read what `to_json` wrote. The formulas pass the same allow-list as any other, so no code is run."""
+        """Read what `to_json` wrote. Its formulas must pass the allow-list, and no code is run."""
         with damaged("model description"):
             saved = json.loads(text)
             kinds, states = dict(saved["learnt"]["kinds"]), dict(saved["learnt"]["states"])
@@ -233,7 +233,7 @@ def build_design(
     outline = parse_formulas(texts, submodels, UNKNOWN_OTHERS)
     needed = [*outline.mentioned(), *named]
     has_dot = UNKNOWN_OTHERS[0] in needed
-    table = as_frame(data, None if has_dot else needed)
+    table = as_frame(data, None if has_dot else needed, factors=outline.declared_factors())
     require_columns(table, [name for name in needed if name not in UNKNOWN_OTHERS])
     taken = {*outline.response.columns, *outline.grouping_columns(), *named}
     others = tuple(dict.fromkeys(name for name in table.columns if name not in taken)) if has_dot else ()

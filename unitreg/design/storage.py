@@ -111,7 +111,9 @@ def _encode(values: pd.Index) -> tuple[np.ndarray, dict[str, Any]]:
 
 def _decode(array: np.ndarray, description: dict[str, Any]) -> pd.Index:
     if "levels" not in description:
-        values = pd.Index(array.astype(np.dtype(description["dtype"])))
+        if np.dtype(description["dtype"]).kind not in "fiubMm":
+            raise ValueError("a column is not numeric")
+        values = pd.Index(array.astype(description["dtype"]))
         return (
             values.tz_localize("UTC").tz_convert(description["zone"]) if description.get("zone") else values
         )

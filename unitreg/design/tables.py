@@ -15,7 +15,7 @@ FACTOR_KINDS = ("text", "category")
 KINDS = (*_KINDS.values(), *FACTOR_KINDS)
 
 
-def as_frame(data: Any, columns: Sequence[str] | None = None) -> pd.DataFrame:
+def as_frame(data: Any, columns: Sequence[str] | None = None, *, factors: Sequence[str] = ()) -> pd.DataFrame:
     """Any accepted table as a pandas frame whose column names are text.
 
     Parameters
@@ -24,11 +24,11 @@ def as_frame(data: Any, columns: Sequence[str] | None = None) -> pd.DataFrame:
         A pandas or polars frame, a dict of columns (or of single values, for one row), or a path.
     columns
         The columns that will be needed. They help to find a file's header; others may be left out.
+    factors
+        Those of them that are known to hold labels, so that a word among a file's numbers is no error.
     """
     if isinstance(data, str | os.PathLike):
-        from unitreg.design.files import read_table
-
-        data = read_table(data, columns=list(columns) if columns else None)
+        data = _from_file(data, columns, factors)
     elif isinstance(data, Mapping):
         data = _from_mapping(data)
     elif type(data).__module__.startswith("polars.") and hasattr(data, "lazy"):
@@ -44,6 +44,19 @@ def as_frame(data: Any, columns: Sequence[str] | None = None) -> pd.DataFrame:
     if data.columns.inferred_type != "string":
         data = data.set_axis([str(name) for name in data.columns], axis="columns")
     return data
+
+
+def _from_file(
+    path: str | os.PathLike[str], columns: Sequence[str] | None, factors: Sequence[str]
+) -> pd.DataFrame:
+    from unitreg.design.files import read_table
+    from unitreg.design.files.column import MISSING
+
+    table = read_table(path, None if columns is None else [name for name in columns if name not in factors])
+    # A column that was not asked for may come as raw text, in which "NA" would pass for a level.
+    if any(table[name].isin(MISSING).any() for name in factors if name in table):
+        return read_table(path, columns)
+    return table
 
 
 def _from_mapping(data: Mapping[Any, Any]) -> pd.DataFrame:
@@ -123,6 +136,8 @@ def _plain(name: str, values: Any) -> Any:
         return values
     if isinstance(dtype, pd.StringDtype):
         return values.astype("str")
+    if dtype.kind == "c":
+        raise DataError(f"Column {name!r} holds complex numbers.")
     try:
         return _from_objects(np.asarray(values, dtype=object))
     except (ValueError, TypeError, OverflowError) as error:
