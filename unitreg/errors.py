@@ -1,6 +1,7 @@
 """What unitreg raises and warns with."""
 
 import difflib
+import numbers
 import warnings
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -62,3 +63,11 @@ def require_choice(what: str, value: Any, choices: Iterable[Any]) -> None:
     if not any(isinstance(value, type(choice)) and value == choice for choice in valid):
         listed = ", ".join(repr(choice) for choice in valid)
         raise ModelError(f"{value!r} is not a valid {what}.{suggestion(value, valid)} Choose from {listed}.")
+
+
+def require_count(what: str, value: Any, least: int, most: int = 2**63 - 1) -> int:
+    """`value` as an int, refusing anything but a whole number from `least` to `most`."""
+    if isinstance(value, bool) or not isinstance(value, numbers.Integral) or not least <= int(value) <= most:
+        span = f"of at least {least}" if most == 2**63 - 1 else f"from {least} to {most:,}"
+        raise ModelError(f"{what} must be a whole number {span}, not {value!r}.")
+    return int(value)
