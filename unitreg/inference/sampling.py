@@ -40,7 +40,7 @@ def sample(
     from unitreg.inference.problem import Problem
     from unitreg.inference.whitened import whiten
 
-    with _one_blas_thread():
+    with one_blas_thread():
         whitened = whiten(Geometry.of(LogPosterior(Problem(regression))))
         return (sample_nuts if method == "nuts" else sample_laplace)(whitened, draws, chains, seed, progress)
 
@@ -77,7 +77,7 @@ _limiting = threading.Lock()
 
 
 @contextmanager
-def _one_blas_thread() -> Iterator[None]:
+def one_blas_thread() -> Iterator[None]:
     """BLAS threads spin for a while after each call, on the cores that the chains need.
 
     The limit is the whole process's, so overlapping fits undo theirs in the reverse order of setting them.

@@ -1,0 +1,104 @@
+"""Leave-one-out posteriors by ArviZ's Pareto-smoothed importance sampling, a block of rows at a time."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from unitreg import errors
+from unitreg.regression import Regression
+from unitreg.results.blocks import pointwise, row_blocks
+from unitreg.results.refits import gather, log_sum_exp, warn_of
+
+_FEWEST_DRAWS = 100
+_CELLS_A_TASK = 2**22
+_MOST_WORKERS = 2  # each holds its own ArviZ, and together they must stay within a gigabyte
+_BOUNDED = 10.0  # a largest weight of this many times the mean is harmless
+
+
+@dataclass(frozen=True)
+class Importance:
+    """A posterior's draws, ready to be reweighted as if one observation of a row had not been seen."""
+
+    regression: Regression
+    values: np.ndarray
+    efficiency: float
+
+    @classmethod
+    def of(cls, fit: Any) -> "Importance":
+        if len(fit.samples) < _FEWEST_DRAWS:
+            raise errors.ModelError(
+                f"Importance sampling needs at least {_FEWEST_DRAWS} draws in all, and this fit has "
+                f"{len(fit.samples)}. Fit again with more."
+            )
+        return cls(fit.regression, fit.samples, _relative_efficiency(fit))
+
+    @property
+    def good_k(self) -> float:
+        return min(1 - 1 / math.log10(len(self.values)), 0.7)
+
+    def blocks(self, rows: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]]:
+        """Some of `rows`, their log-likelihoods and normalised log weights (draws, rows), and Pareto k."""
+        weights = self.regression.design.weights
+        for block in row_blocks(len(rows), len(self.values)):
+            loglik = pointwise(self.regression, self.values, rows[block])
+            loglik = np.asfortranarray(np.where(np.isnan(loglik), -np.inf, loglik))
+            left_out = loglik if weights is None else loglik * np.minimum(weights[rows[block]], 1)
+            log_weights, k = zip(*(self._smooth(column) for column in left_out.T), strict=True)
+            yield rows[block], loglik, np.array(log_weights).T, np.array(k)
+
+    def over_rows(
+        self, function: Callable[[np.ndarray], np.ndarray], rows: np.ndarray, progress: bool, **where: Any
+    ) -> np.ndarray:
+        """`function` of pieces of `rows`, joined along the last axis. `where` is for `run_tasks`."""
+        pieces = np.array_split(rows, min(-(-len(rows) * len(self.values) // _CELLS_A_TASK), len(rows)))
+        found = gather(
+            function, pieces, progress, len, ("Leaving out", "rows"), most_workers=_MOST_WORKERS, **where
+        )
+        return np.concatenate(found, axis=-1)
+
+    def warn_unreliable(self, labels: pd.Index, k: np.ndarray, call: str) -> None:
+        """Name the rows, worst first, whose Pareto k is too high."""
+        high = np.flatnonzero(k > self.good_k)
+        if len(high):
+            warn_of(
+                f"The leave-one-out estimate is unreliable for {errors.rows(labels[high[np.argsort(-k[high])]])}"
+                f" (Pareto k above {self.good_k:.2f}, up to {k[high].max():.2f}): the fit leans heavily on "
+                f"{'it' if len(high) == 1 else 'each'}. Call {call}(refit=True) to refit without "
+                f"{'it' if len(high) == 1 else 'each in turn, or use kfold() if they are many'}.",
+                errors.FitWarning,
+            )
+
+    @np.errstate(all="ignore")
+    def _smooth(self, loglik: np.ndarray) -> tuple[np.ndarray, float]:
+        from arviz_stats.base import array_stats
+
+        possible = np.isfinite(loglik)
+        if possible.all():
+            try:
+                log_weights, k = array_stats.psislw(loglik, self.efficiency)
+                if np.isfinite(k):
+                    return log_weights, float(k)
+            except ValueError as error:
+                if "tail values are the same" not in str(error):
+                    raise
+        # No tail can be fitted: the weights are all but equal, or a few draws have all of the weight.
+        ratios = np.where(possible, -loglik, -np.inf) if possible.any() else np.zeros(len(loglik))
+        log_weights = ratios - log_sum_exp(ratios)
+        harmless = possible.all() and log_weights.max() < math.log(_BOUNDED / len(loglik))
+        return log_weights, 0.0 if harmless else math.inf
+
+
+def _relative_efficiency(fit: Any) -> float:
+    """The mean effective sample size per draw, as ``az.loo`` takes it from the fit's posterior group."""
+    from arviz_stats.base import array_stats
+
+    if len(fit.draws.values) == 1:
+        return 1.0
+    reported = fit.regression.report(fit.draws.values)
+    return float(
+        array_stats.ess(reported, chain_axis=0, draw_axis=1, method="mean").mean() / len(fit.samples)
+    )

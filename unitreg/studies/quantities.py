@@ -1,0 +1,80 @@
+"""What a study records of a fitted model, and the true values that those are held against."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from unitreg.families import TEXTBOOK
+from unitreg.regression import Likelihood, Regression, Reported
+from unitreg.regression.layout import prefix
+from unitreg.studies.candidate import Candidate
+from unitreg.studies.textbook import converted
+from unitreg.studies.truth import Truth
+
+
+@dataclass(frozen=True)
+class Quantities:
+    """A model's parameters as its summary gives them, except those that depend on the sample."""
+
+    labels: tuple[str, ...]
+    of: Callable[[np.ndarray], np.ndarray]  # from flat vectors, along the last axis
+    logged: np.ndarray  # whose Wald intervals are made on the log scale
+    textbook: str | None
+
+    @classmethod
+    def for_model(cls, candidate: Candidate, regression: Regression) -> "Quantities":
+        if candidate.textbook is None:
+            rows = _recorded(regression)
+            logged = np.array([row.role == "shape" for row in rows])
+            return cls(tuple(row.label for row in rows), partial(_reported, regression), logged, None)
+        form = TEXTBOOK[candidate.textbook]
+        of = partial(converted, form, regression.likelihood.link)
+        return cls(form.parameters, of, np.array(False), candidate.textbook)
+
+
+def true_values(truth: Truth, true: Regression, candidate: Candidate, regression: Regression) -> list[float]:
+    """The true value of each of a fitted model's quantities, or NaN where it means something else."""
+    if candidate.textbook is not None:
+        same = _related(true.likelihood, regression.likelihood)
+        names = TEXTBOOK[candidate.textbook].parameters
+        return [truth.textbook_values.get(name, math.nan) if same else math.nan for name in names]
+    return [_true_value(truth, true, regression, row) for row in _recorded(regression)]
+
+
+def _true_value(truth: Truth, true: Regression, fitted: Regression, row: Reported) -> float:
+    ours, theirs = true.likelihood, fitted.likelihood
+    if row.predictor == "mu":
+        comparable = ours.link.name == theirs.link.name and (ours.tau or 0.5) == (theirs.tau or 0.5)
+        comparable = comparable and ours.bounds == theirs.bounds
+    else:
+        comparable = row.predictor in ours.masses or (
+            row.predictor in ours.predictors and _related(ours, theirs)
+        )
+    if not comparable:
+        return math.nan
+    if row.label in truth.parameters:
+        return truth.parameters[row.label]
+    if row.role != "coefficient":
+        return math.nan
+    if row.predictor in true.layout.constant_shapes:
+        constant = math.log(truth.parameters[row.predictor])
+        return constant if row.label == f"{prefix(row.predictor)}Intercept" else 0.0
+    # A term that the truth lacks has the value 0, provided that it does not stand in for a missing one.
+    labels = (set(model.design.blocks[row.predictor].labels) for model in (true, fitted))
+    return 0.0 if set.issubset(*labels) else math.nan
+
+
+def _related(first: Likelihood, second: Likelihood) -> bool:
+    a, b = first.family, second.family
+    return a is b or a.name in b.limits or b.name in a.limits
+
+
+def _recorded(regression: Regression) -> list[Reported]:
+    return [row for row in regression.layout.reported if row.role != "derived"]
+
+
+def _reported(regression: Regression, values: np.ndarray) -> np.ndarray:
+    return regression.report(values)[..., [row.role != "derived" for row in regression.layout.reported]]

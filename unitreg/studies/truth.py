@@ -1,0 +1,170 @@
+"""The model that a study draws its data from."""
+
+import math
+import numbers
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from unitreg.errors import ModelError, require_choice, some
+from unitreg.families import LINKS, TEXTBOOK, get_family
+from unitreg.regression import Regression, Term
+from unitreg.regression.likelihood import MASSES
+from unitreg.studies.candidate import Candidate, stacks
+from unitreg.studies.covariates import Covariates
+from unitreg.studies.textbook import link_values
+
+_OPTIONS = ("formula", "family", "tau", "link", "priors")
+
+
+class Truth:
+    """A regression with known parameters.
+
+    Parameters
+    ----------
+    formula, family, tau, link, bounds
+        As for ``Model``. The response is a plain name.
+    parameters : dict
+        The true values by summary label, such as ``{"Intercept": 0.5, "x": 1, "theta": 5}``.
+        ``zero_Intercept`` or ``one_Intercept`` adds a point mass at that bound.
+    covariates : callable or table, optional
+        ``covariates(rng, n)`` returns a dict of columns, and is called afresh for each replicate.
+        A table is held fixed, and a sample of n uses its first n rows.
+    """
+
+    def __init__(
+        self,
+        formula: Any,
+        family: str,
+        parameters: Mapping[str, float],
+        covariates: Any = None,
+        *,
+        tau: float | None = None,
+        link: str | None = None,
+        bounds: tuple[float, float] | None = None,
+    ) -> None:
+        self.parameters = _checked(parameters)
+        masses = tuple(mass for mass in MASSES if f"{mass}_Intercept" in self.parameters)
+        self.model = Candidate(formula, family, tau, link, bounds, masses=masses)
+        if math.isinf(self.model.likelihood.bounds[1]) and "one" in masses:
+            raise ModelError(f"The {family} family has no upper bound, so leave out one_Intercept.")
+        self.covariates = Covariates(covariates)
+        self.textbook_values: dict[str, float] = {}
+
+    @classmethod
+    def distribution(cls, name: str, **parameters: float) -> "Truth":
+        """Independent draws from a textbook distribution, as in ``Truth.distribution("lep", alpha=2, beta=2)``.
+
+        The names are those of ``fit_distribution``, and the study reports the textbook's parameters.
+        """
+        require_choice("distribution", name, TEXTBOOK)
+        form, given = TEXTBOOK[name], _checked(parameters)
+        if set(given) != set(form.parameters):
+            raise ModelError(
+                f"The {name} distribution takes {some(form.parameters)}, not {some(list(given))}."
+            )
+        link = "log" if math.isinf(form.family.upper) else "logit"
+        location, *shapes = link_values(form, LINKS[link], given)
+        values = {
+            shape.name: math.exp(value) for shape, value in zip(form.family.shapes, shapes, strict=True)
+        }
+        truth = cls("y ~ 1", form.family.name, {"Intercept": location} | values, link=link)
+        truth.model, truth.textbook_values = replace(truth.model, textbook=name), given
+        return truth
+
+    def candidate(self, options: Any) -> Candidate:
+        """A model to fit: a family's name, or a dict of what differs from the true model."""
+        options = {"family": options} if isinstance(options, str) else options
+        if not isinstance(options, Mapping):
+            raise ModelError(f"A fitted model is a family's name or a dict of options, not {options!r}.")
+        own, changes = self.model, dict(options)
+        for option in changes:
+            require_choice(
+                "option of a fitted model", option, ("family", "priors") if own.textbook else _OPTIONS
+            )
+        if own.textbook:
+            require_choice("distribution", name := changes.get("family", own.textbook), TEXTBOOK)
+            changes |= {"family": TEXTBOOK[name].family.name, "textbook": name}
+        family, true = get_family(changes.get("family", own.family)), own.likelihood
+        if family.upper < true.family.upper:
+            raise ModelError(
+                f"The {family.name} family cannot be fitted to responses that have no upper bound."
+            )
+        inherited = {
+            "tau": true.tau if family.has_tau else None,
+            "link": true.link.name if true.link.name in family.links else None,
+            "bounds": own.bounds if math.isfinite(family.upper) else None,
+        }
+        found = replace(own, **(inherited | changes))
+        if found.response != own.response:
+            raise ModelError(f"Every fitted formula must have the simulated response, {own.response!r}.")
+        return found
+
+    def values(self, regression: Regression) -> np.ndarray:
+        """The flat vector of the true model's `regression`, with group effects left at zero."""
+        layout = regression.layout
+        if any(term.smooth for term in layout.terms):
+            raise ModelError("A true model has no penalised smooth. Write the curve itself, such as sin(x).")
+        labels = [row.label for row in layout.reported if row.role != "derived"]
+        if set(labels) != set(self.parameters):
+            raise ModelError(
+                f"The true model has the parameters {', '.join(labels)}, but values are given for "
+                f"{', '.join(self.parameters)}."
+            )
+        values = np.zeros(layout.size)
+        for row in layout.reported:
+            if row.role == "coefficient":
+                values[row.index] = self.parameters[row.label]
+            elif row.index is not None and self.parameters[row.label] <= 0:
+                raise ModelError(f"{row.label} must be positive, not {self.parameters[row.label]:g}.")
+            elif row.index is not None:
+                values[row.index] = math.log(self.parameters[row.label])
+        for term in layout.terms:
+            values[term.correlations] = self._partial_correlation_logits(term)
+        return values
+
+    def simulate(
+        self, rng: np.random.Generator, n: int, count: int
+    ) -> tuple[pd.DataFrame, Regression, np.ndarray]:
+        """The covariates of `count` replicates, the true model on them, and the responses (count, n)."""
+        frame = self.covariates.draw(rng, n, count)
+        whole = self.model.outline(frame)
+        if self.covariates.fixed:
+            y = self._responses(whole, count, rng)
+        elif stacks(whole):
+            y = self._responses(whole, 1, rng)
+        else:
+            parts = (frame.iloc[start : start + n] for start in range(0, n * count, n))
+            y = np.array([self._responses(self.model.outline(part), 1, rng) for part in parts])
+        return frame, whole, y.reshape(count, n)
+
+    def _responses(self, regression: Regression, count: int, rng: np.random.Generator) -> np.ndarray:
+        values = np.tile(self.values(regression), (count, 1))
+        law = regression.conditional(values, groups="new", seed=int(rng.integers(2**63)))
+        if law.undefined.any():
+            raise ModelError(
+                f"The {regression.likelihood.link.name} link needs a positive predictor, and the true one is not "
+                "on some simulated rows. Raise the intercept, bound the covariates, or use link='log'."
+            )
+        return np.array(law.sample(rng))
+
+    def _partial_correlation_logits(self, term: Term) -> list[float]:
+        matrix = np.eye(len(term.effects))
+        for label, (i, j) in zip(term.correlation_labels, term.pairs, strict=True):
+            matrix[i, j] = matrix[j, i] = self.parameters[label]
+        if np.linalg.eigvalsh(matrix)[0] <= 0:
+            raise ModelError(f"The true {some(term.correlation_labels)} are not possible correlations.")
+        factor = np.linalg.cholesky(matrix)
+        return [special.logit((1 + factor[j, i] / np.linalg.norm(factor[j, i:])) / 2) for i, j in term.pairs]
+
+
+def _checked(parameters: Any) -> dict[str, float]:
+    if not isinstance(parameters, Mapping) or not all(
+        isinstance(value, numbers.Real) and math.isfinite(value) for value in parameters.values()
+    ):
+        raise ModelError(f"The true parameters must be finite numbers by label, not {parameters!r}.")
+    return {label: float(value) for label, value in parameters.items()}
