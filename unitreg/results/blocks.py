@@ -29,7 +29,7 @@ def conditional_on(
     groups: str = "known",
     seed: int = 0,
 ) -> Conditional:
-    """The response's distribution on some `rows` of `blocks`, with shape (..., rows) for `values` (..., size)."""
+    """The response's distribution on some `rows` of `blocks`: shape (..., rows) for `values` (..., size)."""
     return regression.conditional(values, take(blocks, rows), groups, seed)
 
 

@@ -1,0 +1,85 @@
+"""A fit laid out for a terminal or a notebook."""
+
+import textwrap
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from html import escape
+
+import pandas as pd
+
+from unitreg.regression import Regression
+
+_WIDTH = 100
+_FORMATS = {"ess_bulk": ".0f", "ess_tail": ".0f", "r_hat": ".3f", "z": ".2f", "p_value": ".3g"}
+
+
+@dataclass(frozen=True)
+class Page:
+    title: str
+    facts: Mapping[str, Sequence[str]]
+    table: pd.DataFrame
+    notes: Sequence[str]
+
+    def text(self) -> str:
+        lines = [self.title]
+        for name, values in self.facts.items():
+            lines += [f"  {name + ':' if not n else '':<10}{value}" for n, value in enumerate(values)]
+        lines += ["", _formatted(self.table).to_string(), ""]
+        for note in self.notes:
+            lines += textwrap.wrap(note, _WIDTH, subsequent_indent="  ")
+        return "\n".join(_printable(line) for line in "\n".join(lines).splitlines())
+
+    def html(self) -> str:
+        facts = "".join(
+            f'<tr><th style="text-align:left;vertical-align:top">{escape(name)}</th>'
+            f'<td style="text-align:left">{"<br>".join(map(escape, values))}</td></tr>'
+            for name, values in self.facts.items()
+        )
+        notes = "".join(f"<p>{escape(note)}</p>" for note in self.notes)
+        table = _formatted(self.table).to_html(border=0)
+        # The classes keep MathJax from reading a $ in a column's name as mathematics.
+        return (
+            f'<div class="tex2jax_ignore mathjax_ignore"><p><strong>{escape(self.title)}</strong></p>'
+            f"<table>{facts}</table>{table}{notes}</div>"
+        )
+
+
+def model_facts(regression: Regression) -> dict[str, list[str]]:
+    design, likelihood = regression.design, regression.likelihood
+    family = likelihood.family
+    location = f"{likelihood.tau:g}-quantile" if family.has_tau else family.location
+    about = f"{family.name}; mu is the {location}, with the {likelihood.link.name} link"
+    if likelihood.bounds != (0, family.upper):
+        about += "; bounds {:g} to {:g}".format(*likelihood.bounds)
+    used = [f"{len(design.y):,} used"]
+    if design.n_dropped:
+        used.append(f"{design.n_dropped:,} dropped for missing values")
+    if design.weights is not None:
+        used.append(f"weights add up to {design.weights.sum():,.10g}")
+    for bound in likelihood.bounds:
+        if count := (design.y == bound).sum():
+            used.append(f"{count:,} at exactly {bound:g}")
+    for side, name in ((-1, "left"), (1, "right")):
+        if design.censoring is not None and (count := (design.censoring == side).sum()):
+            used.append(f"{count:,} {name}-censored")
+    facts = {"Formula": list(design.recipe.formulas), "Family": [about], "Rows": [", ".join(used)]}
+    groups = {
+        f"{term.name} ({len(term.levels):,})": None for term in regression.layout.terms if not term.smooth
+    }
+    return facts | ({"Groups": [", ".join(groups)]} if groups else {})
+
+
+def _formatted(table: pd.DataFrame) -> pd.DataFrame:
+    return pd.DataFrame(
+        {
+            name: ["" if pd.isna(value) else format(value, _FORMATS.get(name, ".4g")) for value in column]
+            for name, column in table.items()
+            if name not in _FORMATS or column.notna().any()
+        },
+        table.index,
+    )
+
+
+def _printable(line: str) -> str:
+    """A name from a file must not send control codes to the terminal."""
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in line.rstrip())

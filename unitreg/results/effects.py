@@ -1,0 +1,163 @@
+"""Average slopes and contrasts of a prediction, over the fitted rows."""
+
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from unitreg.design import Block, Design
+from unitreg.errors import DataError, ModelError, rows, some, suggestion
+from unitreg.regression.scaling import spread
+from unitreg.results import targets
+from unitreg.results.arguments import checked_kind, checked_level
+from unitreg.results.blocks import row_blocks, take
+from unitreg.results.predict import COLUMNS, warn_of_undefined
+from unitreg.results.uncertainty import PosteriorDraws
+
+if TYPE_CHECKING:
+    from unitreg.results.fit import Fit
+
+_MOST_GROUPS = 10_000
+
+type Comparison = tuple[str, Any, Any, Any]
+"""A label, the column's two values, and what the difference of the predictions at them is divided by."""
+
+
+def effects(fit: "Fit", column: str, kind: str | None, q: Any, by: Any, level: float) -> pd.DataFrame:
+    likelihood, design = fit.regression.likelihood, fit.regression.design
+    kind, levels = checked_kind(likelihood, kind, q, ("quantile", "mean"))
+    level = checked_level(level)
+    _check_column(design, column)
+    codes, groups = _groups(design, by)
+    weights = np.ones(len(codes)) if design.weights is None else design.weights
+    weights = weights / np.bincount(codes, weights)[codes]
+    wanted = (
+        [targets.mean(likelihood)]
+        if kind == "mean"
+        else [targets.quantile(likelihood, at) for at in levels.flat]
+    )
+
+    tables, doubt = {}, np.zeros(len(codes))
+    for label, first, second, distance in _comparisons(design, column):
+        sums = [
+            _weighted_sums(fit, _blocks_at(design, column, value), wanted, weights / distance, codes, doubt)
+            for value in (first, second)
+        ]
+        for at, before, after in zip(levels.flat, *sums, strict=True):
+            tables[label, at] = pd.DataFrame(_interval(fit, after - before, level).T, groups, COLUMNS)
+    result = pd.concat(tables, names=["effect", "q"])
+    lost = result.estimate.isna().any()
+    consequence = "so the effect is NaN" if lost else "so the effect rests on the draws for which it is"
+    unsure = design.index[doubt > (1 - level) / 2]
+    warn_of_undefined(likelihood, unsure, f"at the values compared, {consequence}", "may not be")
+    return result.droplevel([1] * (not levels.ndim) + [2] * (by is None))
+
+
+def _check_column(design: Design, column: Any) -> None:
+    recipe = design.recipe
+    choices = [name for name in recipe.covariates if name not in recipe.grouping_columns]
+    if isinstance(column, str) and column in recipe.grouping_columns:
+        raise ModelError(f"{column!r} is a grouping. Its levels' effects are in fit.group_effects().")
+    if not (isinstance(column, str) and column in choices):
+        listed = f"Choose a column from {some(choices)}." if choices else "It has none."
+        raise ModelError(
+            f"{column!r} is not a covariate of this model.{suggestion(column, choices)} {listed}"
+        )
+
+
+def _groups(design: Design, by: Any) -> tuple[np.ndarray, pd.Index]:
+    """Each fitted row's group, and the groups' labels."""
+    if by is None:
+        return np.zeros(len(design.y), dtype=int), pd.Index([0])
+    keys = [_key(design, key) for key in (by if isinstance(by, list | tuple) and by else [by])]
+    grouped = keys[0].groupby(keys, observed=True)
+    if grouped.ngroups > _MOST_GROUPS:
+        raise ModelError(
+            f"by makes {grouped.ngroups:,} groups, and the limit is {_MOST_GROUPS:,}. Bin it first."
+        )
+    return grouped.ngroup().to_numpy(), grouped.size().index
+
+
+def _key(design: Design, key: Any) -> pd.Series:
+    if isinstance(key, str) and key in design.frame:
+        return design.frame[key].reset_index(drop=True)
+    if not isinstance(key, pd.Series):
+        raise ModelError(
+            f"by must name a column that the model uses ({some(list(design.frame))}), not {key!r:.60}."
+            f"{suggestion(key, design.frame)} For any other, pass the column itself: by=data['name']."
+        )
+    if not key.index.equals(design.index):
+        if not key.index.is_unique:
+            raise DataError("by has repeated row labels, so it cannot be matched to the fitted rows.")
+        key = key.reindex(design.index)
+    if key.isna().any():
+        raise DataError(f"by has no value for {rows(design.index[key.isna()])} of the fitted rows.")
+    return key.reset_index(drop=True)
+
+
+def _comparisons(design: Design, column: str) -> Iterator[Comparison]:
+    values = design.frame[column]
+    levels = design.recipe.levels.get(column)
+    if levels is None and values.dtype.kind in "fiu" and set(values.unique()) == {0, 1}:
+        levels = (0, 1)
+    if levels is not None:
+        for other in levels[1:]:
+            yield f"{column}: {other} - {levels[0]}", levels[0], other, 1.0
+    elif values.dtype.kind in "fiu":
+        x = values.to_numpy(dtype=float)
+        scale = spread(x, None)
+        step = np.clip(1e-3 * np.abs(x), 1e-8 * scale, 1e-4 * scale)  # short beside x too, for log(x)
+        low, high = _within_range(x - step, x + step, x)
+        yield column, low, high, high - low
+    else:
+        low, high = _within_range(values - pd.Timedelta(seconds=1), values + pd.Timedelta(seconds=1), values)
+        yield f"{column} (per day)", low.array, high.array, ((high - low) / pd.Timedelta(days=1)).to_numpy()
+
+
+def _within_range(low: Any, high: Any, values: Any) -> tuple[Any, Any]:
+    """A spline or root may not exist beyond the fitted values, so at their ends the step is one-sided."""
+    least, most = values.min(), values.max()
+    return (low, high) if least == most else (low.clip(least, most), high.clip(least, most))
+
+
+def _blocks_at(design: Design, column: str, value: Any) -> Mapping[str, Block]:
+    frame = design.frame.copy(deep=False)
+    frame[column] = value
+    return design.recipe.apply(frame).blocks
+
+
+def _weighted_sums(
+    fit: "Fit",
+    blocks: Mapping[str, Block],
+    wanted: list[targets.Target],
+    weights: np.ndarray,
+    codes: np.ndarray,
+    doubt: np.ndarray,
+) -> np.ndarray:
+    """Each target's sums by group, (targets, draws, groups). Raises `doubt` where rows may be undefined."""
+    regression, uncertainty = fit.regression, fit.uncertainty
+    sums = np.zeros((len(wanted), len(uncertainty.values), codes.max() + 1))
+    for block in row_blocks(len(codes), len(uncertainty.values) // 2):
+        eta = regression.layout.predictors(take(blocks, block), uncertainty.values)
+        order = np.argsort(codes[block], kind="stable")
+        present, starts = np.unique(codes[block][order], return_index=True)
+        if regression.likelihood.link.positive:
+            doubt[block] = np.maximum(doubt[block], uncertainty.not_positive(eta["mu"]))
+        for total, target in zip(sums, wanted, strict=True):
+            values = target.back(target.working(eta, uncertainty.approximate)) * weights[block]
+            if regression.likelihood.link.positive:
+                values = np.where(eta["mu"] > 0, values, np.nan)
+            total[:, present] += np.add.reduceat(
+                values[:, order] if len(present) > 1 else values, starts, axis=1
+            )
+    return sums
+
+
+def _interval(fit: "Fit", draws: np.ndarray, level: float) -> np.ndarray:
+    if not isinstance(fit.uncertainty, PosteriorDraws):
+        return fit.uncertainty.interval(draws, np.asarray, level)
+    result = np.full((len(COLUMNS), draws.shape[1]), np.nan)
+    defined = np.isnan(draws).mean(axis=0) < 0.5
+    result[:, defined] = np.nanquantile(draws[:, defined], [0.5, (1 - level) / 2, (1 + level) / 2], axis=0)
+    return result

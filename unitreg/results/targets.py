@@ -1,0 +1,119 @@
+"""What can be predicted, each as a function of the linear predictors on a scale without bounds."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+from scipy import special
+
+from unitreg.regression import Conditional, Likelihood
+from unitreg.results.surrogate import Function, Predictors
+
+type Approximation = Callable[[Function, Predictors, bool], np.ndarray]
+"""Evaluates a smooth function, costly or not, at many nearby predictors."""
+
+
+@dataclass(frozen=True)
+class Target:
+    """A quantity of a row's distribution. `back` is increasing, so it keeps the order of the draws.
+
+    A draw whose predictor is outside the link's range counts as lying beyond all the others.
+    """
+
+    working: Callable[[Predictors, Approximation], np.ndarray]
+    back: Callable[[np.ndarray], np.ndarray]
+
+
+@np.errstate(all="ignore")
+def unbounded(likelihood: Likelihood, y: np.ndarray) -> np.ndarray:
+    """The logit of a response that has a range, and the log of a positive one."""
+    lower, upper = likelihood.bounds
+    return np.log(y - lower) - (np.log(upper - y) if math.isfinite(upper) else 0.0)
+
+
+@np.errstate(all="ignore")
+def bounded(likelihood: Likelihood, working: np.ndarray) -> np.ndarray:
+    """The inverse of `unbounded`. Only infinite values give a bound."""
+    lower, upper = likelihood.bounds
+    y = lower + likelihood.width * special.expit(working) if math.isfinite(upper) else np.exp(working)
+    return np.where(np.isinf(working), np.where(working > 0, upper, lower), interior(likelihood, y))
+
+
+def interior(likelihood: Likelihood, y: np.ndarray) -> np.ndarray:
+    """The nearest values strictly between the bounds."""
+    lower, upper = likelihood.bounds
+    return np.clip(y, np.nextafter(lower, upper) + likelihood.width * 1e-308, np.nextafter(upper, lower))
+
+
+def continuous_part(likelihood: Likelihood, eta: Predictors) -> tuple[Likelihood, Predictors]:
+    """The likelihood without its point masses, and the predictors of that."""
+    part = replace(likelihood, masses=())
+    return part, {name: eta[name] for name in part.predictors}
+
+
+def quantile(likelihood: Likelihood, q: float) -> Target:
+    level_of_mu = 0.5 if likelihood.family.location == "median" else likelihood.tau
+    if q == level_of_mu and not likelihood.masses:
+        return _location(likelihood)
+    function = _on(likelihood, lambda law: unbounded(likelihood, law.icdf(q)))
+    searched = not likelihood.family.has_tau
+    return Target(lambda eta, approximate: approximate(function, eta, searched), partial(bounded, likelihood))
+
+
+def mean(likelihood: Likelihood) -> Target:
+    if likelihood.masses:
+        return Target(partial(_mixture_mean, likelihood), partial(bounded, likelihood))
+    if likelihood.family.location == "mean":
+        return _location(likelihood)
+    function = _on(likelihood, lambda law: unbounded(likelihood, law.mean()))
+    integrated = likelihood.family.has_tau
+    return Target(
+        lambda eta, approximate: approximate(function, eta, integrated), partial(bounded, likelihood)
+    )
+
+
+def exceedance(likelihood: Likelihood, threshold: float) -> Target:
+    function = _on(likelihood, lambda law: special.ndtri_exp(law.logccdf(np.float64(threshold))))
+    return Target(lambda eta, approximate: approximate(function, eta, True), special.ndtr)
+
+
+def _rises(likelihood: Likelihood) -> bool:
+    return bool(likelihood.link.forward(0.5) > likelihood.link.forward(0.25))
+
+
+def _beyond(likelihood: Likelihood) -> float:
+    """Where `mu` goes, on an unbounded scale, as its predictor falls."""
+    return -math.inf if _rises(likelihood) else math.inf
+
+
+def _on(likelihood: Likelihood, quantity: Callable[[Conditional], np.ndarray]) -> Function:
+    def function(eta: Predictors) -> np.ndarray:
+        law = Conditional(likelihood, eta)
+        values = quantity(law)
+        return np.where(law.undefined, _beyond(likelihood), values) if law.undefined.any() else values
+
+    return function
+
+
+def _location(likelihood: Likelihood) -> Target:
+    """`mu` itself, whose draws are in the order of its predictor's: only the chosen ones need the link."""
+    rises = _rises(likelihood)
+
+    def back(working: np.ndarray) -> np.ndarray:
+        eta = dict.fromkeys(likelihood.predictors, np.zeros(())) | {"mu": working if rises else -working}
+        law = Conditional(likelihood, eta)
+        return np.where(law.undefined, likelihood.bounds[0 if rises else 1], law.location())
+
+    return Target(lambda eta, _: eta["mu"] if rises else -eta["mu"], back)
+
+
+def _mixture_mean(likelihood: Likelihood, eta: Predictors, approximate: Approximation) -> np.ndarray:
+    part, own = continuous_part(likelihood, eta)
+    target, law = mean(part), Conditional(likelihood, eta)
+    inside = target.back(target.working(own, approximate))
+    bounds = [bound for bound in likelihood.bounds if math.isfinite(bound)]
+    shares = [np.exp(law.log_mass(np.float64(bound))) for bound in bounds]
+    at_bounds = sum(share * bound for share, bound in zip(shares, bounds, strict=True))
+    return unbounded(likelihood, (1 - sum(shares)) * inside + at_bounds)
