@@ -10,8 +10,9 @@ from unitreg.inference.prior_density import PriorDensity
 from unitreg.inference.problem import Problem
 from unitreg.inference.start import starting_point
 from unitreg.inference.surface import Surface
+from unitreg.regression import Term
 
-_SPREAD_ROUNDS = 4
+_SPREAD_ROUNDS = 5
 
 
 class LogPosterior:
@@ -62,13 +63,12 @@ class LogPosterior:
 
 def find_mode(posterior: LogPosterior) -> Local:
     layout = posterior.layout
-    sd_priors = {placed.index: placed.prior for placed in posterior.problem.regression.priors.values()}
     for every_row in (False, True):
         start = starting_point(posterior.problem, posterior.priors.admit, every_row)
-        for term in layout.terms:
-            for index in range(term.log_sds.start, term.log_sds.stop):
-                start[index] = np.log(0.5 * sd_priors[index].arguments.get("sigma", 1.0))
-        summit = posterior.climb(start, 1.0 if layout.terms else 1e-3)
+        for placed in posterior.problem.regression.priors.values():
+            if placed.on == "positive" and placed.index >= layout.n_fixed:
+                start[placed.index] = np.log(0.5 * placed.prior.arguments.get("sigma", 1.0))
+        summit = _with_terms(posterior, start) if layout.terms else posterior.climb(start, 1e-3)
         if summit.converged:
             break
     if not np.isfinite(summit.at.value):
@@ -76,9 +76,22 @@ def find_mode(posterior: LogPosterior) -> Local:
             "No parameter values were found at which every row has a positive density. "
             "Check that the priors allow plausible values, and that the family suits the response."
         )
-    for remaining in reversed(range(_SPREAD_ROUNDS if layout.terms else 0)):
-        summit = posterior.climb(_with_new_spreads(posterior, summit.at), 0.3 if remaining else 1e-2)
     return summit.at
+
+
+def _with_terms(posterior: LogPosterior, x: np.ndarray) -> Summit:
+    """Alternate between the effects and their spreads, much as a mean-field approximation would."""
+    at = posterior(x)
+    for remaining in reversed(range(_SPREAD_ROUNDS)):
+        variances = 1 / np.fmax(at.curvature.diagonal(), posterior.precisions(at.x))
+        variances[: posterior.layout.n_global] = 0
+        posterior.likelihood.blur(x, variances)
+        summit = posterior.climb(x, 1.0 if remaining else 1e-2)
+        at = summit.at
+        if not np.isfinite(at.value):
+            break
+        x = _with_new_spreads(posterior, at)
+    return summit
 
 
 def _with_new_spreads(posterior: LogPosterior, at: Local) -> np.ndarray:
@@ -91,7 +104,7 @@ def _with_new_spreads(posterior: LogPosterior, at: Local) -> np.ndarray:
     return x
 
 
-def determined(posterior: LogPosterior, at: Local, term: Any) -> np.ndarray:
+def determined(posterior: LogPosterior, at: Local, term: Term) -> np.ndarray:
     """For each of a term's effects, roughly how many of its levels the data determine rather than the prior."""
     prior = posterior.precisions(at.x)
     return term.by_level(1 - prior / np.maximum(at.curvature.diagonal(), prior)).sum(axis=-1)

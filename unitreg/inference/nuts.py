@@ -1,11 +1,12 @@
 """NUTS in the whitened coordinates, run again with more care for as long as the diagnostics call for it."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from unitreg.inference.diagnostics import LEAST_ESS, diagnose, problems_of, slowest
-from unitreg.inference.machine import Tape
+from unitreg.inference.machine import Compiled, Tape
 from unitreg.inference.nutpie_bridge import run_nuts
 from unitreg.inference.outcomes import Draws
 from unitreg.inference.whitened import Whitened
@@ -19,8 +20,15 @@ class Effort(NamedTuple):
 
 
 _NEAR_NORMAL = Effort(150, 0.8, 1)
-_LADDER = (Effort(300, 0.9, 1), Effort(500, 0.96, 2), Effort(1000, 0.99, 3), Effort(1000, 0.997, 5))
+_LADDER = (
+    Effort(300, 0.9, 1),
+    Effort(500, 0.96, 2),
+    Effort(1000, 0.99, 3),
+    Effort(1000, 0.998, 4),
+    Effort(1500, 0.9997, 4),
+)
 _HOPELESS_STEPS = 400  # per draw on average; more effort would take long and not help
+_MOST_WORK = 5e10  # rows times gradients in one run, a minute or two; the next would take several times that
 _FULL_RUN = 2000  # fewer draws than this fail the checks by chance, which is no reason to run again
 
 
@@ -29,14 +37,11 @@ def sample_nuts(whitened: Whitened, draws: int, chains: int, seed: int, progress
     simple = not (layout.terms or whitened.geometry.near_wall)
     efforts = (_NEAR_NORMAL, *_LADDER) if simple else _LADDER
 
-    def start(chain_seed: int) -> np.ndarray:
-        return np.random.default_rng(chain_seed).uniform(-2, 2, layout.size)
-
     for attempt, effort in enumerate(efforts):
         run = run_nuts(
             whitened.tape.gradient(),
             whitened.tape.values([*whitened.point, *range(Tape.input, Tape.input + layout.n_global)]),
-            start,
+            partial(_dispersed_start, whitened.tape.values([], logp=True)),
             chains=chains,
             tune=effort.tune,
             draws=draws * effort.thin,
@@ -56,13 +61,24 @@ def sample_nuts(whitened: Whitened, draws: int, chains: int, seed: int, progress
         too_short_to_tell = chains * draws < _FULL_RUN and not divergences
         if too_short_to_tell and np.nanmin(found["ess_bulk"], initial=LEAST_ESS) >= 0.05 * chains * draws:
             break
-        if not problems or stats["n_steps"].mean() > _HOPELESS_STEPS:
+        work = float(run.stats["n_steps"].sum()) * problem.whole.rows
+        if not problems or stats["n_steps"].mean() > _HOPELESS_STEPS or (attempt and work > _MOST_WORK):
             break
         whitened = Whitened(
             whitened.geometry.rewhitened(kept[..., layout.size :].reshape(-1, layout.n_global))
         )
     diagnostics = {name: column[: len(layout.labels)] for name, column in found.items()}
     return Draws(values, stats, diagnostics, problems, "nuts", seed)
+
+
+def _dispersed_start(log_density: Compiled, seed: int) -> np.ndarray:
+    """A point spread wider than the posterior, but not so far up a steep side that the first steps all diverge."""
+    z = np.random.default_rng(seed).uniform(-2, 2, log_density.size)
+    floor = log_density(0 * z[None])[0, 0] - 20 - 3 * len(z)
+    return next(
+        (point for point in z * 0.7 ** np.arange(12)[:, None] if log_density(point[None])[0, 0] > floor),
+        0 * z,
+    )
 
 
 def _effect_label(layout: Layout, entry: int) -> str:

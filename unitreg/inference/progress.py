@@ -4,6 +4,8 @@ import sys
 import warnings
 from typing import Any
 
+_DELAY = 0.5  # seconds
+
 
 def bar(total: int, description: str, enabled: bool, unit: str) -> Any:
     """A tqdm bar that appears only if the work takes a while, and only where someone can watch it."""
@@ -13,5 +15,5 @@ def bar(total: int, description: str, enabled: bool, unit: str) -> Any:
 
     watched = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
     return tqdm(
-        total=total, desc=description, unit=unit, disable=not (enabled and watched), delay=0.5, leave=False
+        total=total, desc=description, unit=unit, disable=not (enabled and watched), delay=_DELAY, leave=False
     )

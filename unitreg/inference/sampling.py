@@ -1,6 +1,5 @@
 """From a regression to draws: check the request, find the geometry, and hand over to a method."""
 
-import numbers
 import secrets
 import threading
 from collections.abc import Iterator
@@ -10,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from unitreg.errors import ModelError, require_choice
+from unitreg.errors import ModelError, require_choice, require_count
 from unitreg.inference.outcomes import Draws
 from unitreg.regression import Regression
 
@@ -46,13 +45,8 @@ def sample(
 
 
 def checked_size(regression: Regression, draws: Any, chains: Any, fewest: int = 10) -> tuple[int, int]:
-    for name, value, least, most in (
-        ("draws", draws, fewest, MOST_DRAWS),
-        ("chains", chains, 1, MOST_CHAINS),
-    ):
-        if not isinstance(value, numbers.Integral) or not least <= int(value) <= most:
-            raise ModelError(f"{name} must be a whole number from {least} to {most:,}, not {value!r}.")
-    draws, chains = int(draws), int(chains)
+    draws = require_count("draws", draws, fewest, MOST_DRAWS)
+    chains = require_count("chains", chains, 1, MOST_CHAINS)
     if chains * draws > MOST_DRAWS or chains * draws * regression.layout.size > MOST_NUMBERS:
         raise ModelError(
             f"{chains * draws:,} draws of {regression.layout.size:,} parameters are more than a fit may hold "
@@ -67,9 +61,7 @@ def checked_seed(seed: Any) -> int:
         return secrets.randbits(32)
     if isinstance(seed, np.random.Generator):
         return int(seed.integers(2**32))
-    if not isinstance(seed, numbers.Integral) or not 0 <= int(seed) < 2**63:
-        raise ModelError(f"seed must be a whole number from 0 to 2**63 - 1, or None, not {seed!r}.")
-    return int(seed)
+    return require_count("seed", seed, 0)
 
 
 _limiters: list[Any] = []

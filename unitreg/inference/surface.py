@@ -21,6 +21,7 @@ class _Chunk:
     def __init__(self, segment: Segment, predictors: tuple[str, ...]) -> None:
         self.parts, self.offsets = segment.parts, segment.offsets
         self.matrices = [_matrix(part) for part in segment.parts]
+        self.blur: np.ndarray | None = None
         self.shape = segment.data["y"].shape
         pairs = [f"d:{a}:{b}" for a in predictors for b in predictors]
         self.program = segment.program.bind(
@@ -33,6 +34,13 @@ class _Chunk:
             share = x[..., part.where] if part.constant else (x[..., None, part.where] @ matrix)[..., 0, :]
             eta[part.predictor] = eta[part.predictor] + share if part.predictor in eta else share
         return eta
+
+    def rows(self, eta: dict[str, np.ndarray]) -> dict[str, Any]:
+        """Each row's log-likelihood and its derivatives."""
+        if self.blur is None:
+            return self.program(eta)
+        above, below = (self.program(eta | {"mu": eta["mu"] + shift}) for shift in (self.blur, -self.blur))
+        return {name: (above[name] + below[name]) / 2 for name in above}
 
     def by_row(self, values: Any) -> np.ndarray:
         return values if np.shape(values) == self.shape else np.broadcast_to(values, self.shape)
@@ -61,6 +69,19 @@ class Surface:
         ]
         self._pairs = list(combinations_with_replacement(enumerate(problem.whole.parts), 2))
 
+    def blur(self, x: np.ndarray, variances: np.ndarray) -> None:
+        """From now on, average each row over the uncertainty that entries with these `variances` leave in `mu`.
+
+        Taken as known, enough effects fit the rows exactly, and the shape runs off to match.
+        """
+        for chunk in self._chunks:
+            shares = zip(chunk.parts, chunk.matrices, strict=True)
+            chunk.blur = np.sqrt(
+                sum(variances[part.where] @ (m * m) for part, m in shares if part.predictor == "mu")
+            )
+            if self.positive:
+                chunk.blur = np.minimum(chunk.blur, chunk.predictors(x)["mu"] / 3)
+
     def location(self, x: np.ndarray) -> np.ndarray:
         """`mu`'s predictor on every row, in the design's order."""
         by_kind = np.concatenate([chunk.predictors(x)["mu"] for chunk in self._chunks])
@@ -77,7 +98,7 @@ class Surface:
         gradient, push = np.zeros_like(x), 0.0
         blocks: dict[tuple[int, int], Any] = {}
         for number, (chunk, eta) in enumerate(zip(self._chunks, etas, strict=True)):
-            rows = chunk.program(eta)
+            rows = chunk.rows(eta)
             if wall is not None and barrier:
                 slope = wall.slopes[number]
                 # The dense rank-one term below takes back all but 1 of this along the nearest wall.

@@ -1,0 +1,117 @@
+"""The machine code against libm, mpmath and NumPy."""
+
+import math
+import platform
+import subprocess
+import sys
+from pathlib import Path
+
+import mpmath
+import numpy as np
+import pytest
+
+from unitreg.inference.machine import Dense, Each, Gather, Least, Offset, Tape, Uniform
+from unitreg.inference.programs import Program, formulas, program_for
+
+TINY = 5e-324
+SPECIAL = [
+    0.0,
+    -0.0,
+    TINY,
+    -TINY,
+    1e-310,
+    2.2250738585072014e-308,
+    1.0,
+    -1.0,
+    np.inf,
+    -np.inf,
+    np.nan,
+    1.7e308,
+]
+SPECIAL += [709.78, 709.79, -708.5, -745.1, -745.2, 36.0, -37.5, -2.0]
+
+
+def compiled(name, x):
+    program = Program((("input", "x"), (name, 0)), {"y": 1, "d:x": 1})
+    tape = Tape(len(x))
+    result = tape.reserve(len(x))
+    tape.stage(program, len(x), {"x": [Each(Tape.input)]}, {"y": [Each(result)]})
+    return tape.values(range(result, result + len(x)))(x[None])[0]
+
+
+def arguments(name, count=40_000):
+    rng = np.random.default_rng(0)
+    any_size = 10 ** rng.uniform(-323, 308, count)
+    if name in ("exp", "expm1"):
+        small = rng.choice([-1, 1], count) * 10 ** rng.uniform(-320, 0, count)
+        return np.concatenate(
+            [rng.uniform(-745, 709.7, count), rng.uniform(-40, 40, count), rng.normal(size=count), small]
+        )
+    near = rng.uniform(0.25, 4, count) if name == "log" else rng.uniform(-1, 3, count)
+    close = rng.choice([-1, 1], count) * 10 ** rng.uniform(-17, 0, count)
+    return np.concatenate([any_size, near, close + (name == "log")])
+
+
+def check_against_libm(name):
+    x = arguments(name)
+    expected = np.array([getattr(math, name)(value) for value in x])
+    assert np.max(np.abs(compiled(name, x) - expected) / np.spacing(np.abs(expected))) <= 2
+    with np.errstate(all="ignore"):
+        np.testing.assert_allclose(
+            compiled(name, np.array(SPECIAL)), getattr(np, name)(SPECIAL), rtol=5e-16, atol=0
+        )
+
+
+@pytest.mark.parametrize("name", ["exp", "expm1", "log", "log1p"])
+def test_within_two_ulp_of_libm(name):
+    check_against_libm(name)
+
+
+@pytest.mark.skipif(platform.machine() not in ("x86_64", "AMD64"), reason="names x86 processors")
+@pytest.mark.parametrize("processor", ["x86-64", "haswell"])
+def test_without_avx512(processor):
+    script = f"""
+from unitreg.inference.machine import lanes
+from tests.inference.test_machine import check_against_libm
+from tests.inference.cases import model
+lanes._processor()
+lanes._processor = lambda: ({processor!r}, "")
+for name in ("exp", "expm1", "log", "log1p"):
+    check_against_libm(name)
+assert model("terms and floor").fit(seed=1).converged
+"""
+    subprocess.run([sys.executable, "-c", script], check=True, cwd=Path(__file__).parents[2])
+
+
+@pytest.mark.parametrize(("name", "exact"), [("gammaln", mpmath.loggamma), ("digamma", mpmath.digamma)])
+def test_gamma_functions(name, exact):
+    rng = np.random.default_rng(0)
+    x = np.concatenate([10 ** rng.uniform(-300, 300, 500), rng.uniform(0, 12, 1500)])
+    expected = np.array([float(exact(value)) for value in x])
+    assert np.max(np.abs(compiled(name, x) - expected) / np.maximum(np.abs(expected), 1)) < 1e-14
+    assert compiled(name, np.array([np.inf]))[0] == np.inf
+    assert np.isnan(compiled(name, np.array([np.nan]))[0])
+
+
+@pytest.mark.parametrize("rows", [1, 31, 32, 33, 100])
+def test_ports_and_their_transposes(rows):
+    rng = np.random.default_rng(rows)
+    matrix, scale, offset, index = (
+        rng.normal(size=(rows, 3)),
+        *rng.normal(size=(2, rows)),
+        rng.integers(0, 4, rows),
+    )
+    tape, x = Tape(8 + rows), rng.normal(size=8 + rows)
+    ports = [Dense(1, matrix), Gather(4, index, scale), Uniform(8), Each(9), Offset(0, offset)]
+    least = tape.reserve(2)
+    tape.stage(program_for(formulas.identity), rows, {"value": ports}, {"result": [Least(least)]})
+    tape.stage(program_for(formulas.standard_normal), 1, {"value": [Uniform(least)]})
+    tape.stage(program_for(formulas.standard_normal), rows, {"value": ports})
+
+    whole = np.hstack([matrix, np.eye(4)[index] * scale[:, None], np.ones((rows, 1)), np.eye(rows)])
+    value = whole @ x + offset
+    expected = [
+        -(value @ value + value.min() ** 2) / 2,
+        *(-value @ whole - value.min() * whole[value.argmin()]),
+    ]
+    np.testing.assert_allclose(tape.gradient(logp=True)(x[None])[0], expected, rtol=1e-12, atol=1e-12)

@@ -1,0 +1,143 @@
+"""Maximum likelihood against R, the papers and SciPy's optimiser."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import optimize, stats
+
+import unitreg as ur
+from tests import shared
+from tests.inference import cases, real_models
+from tests.inference.simulated import qlep_draws
+from unitreg.inference import maximise, maximise_many, profile_interval, profile_loglik
+
+
+def optimum_of(*arguments, **options):
+    regression = ur.Model(*arguments, **options).regression
+    return regression, maximise(regression)
+
+
+@pytest.mark.parametrize("number", range(26))
+def test_reaches_every_reference_log_likelihood(number):
+    case = shared.reference()["quantile_families"][number]
+    regression, optimum = optimum_of(
+        case["formula"], shared.table(case["data"]), case["family"], tau=case["tau"]
+    )
+    assert optimum.loglik == pytest.approx(case["loglik"], abs=2e-5)
+    if "coef" not in case:
+        assert optimum.limits == {regression.layout.size - 1: -np.inf}
+        return
+    assert not optimum.boundaries
+    found = dict(zip(regression.layout.labels, regression.report(optimum.values), strict=True))
+    assert found == pytest.approx(case["coef"] | {"theta": case["theta"]}, rel=1e-4, abs=1e-7)
+
+
+@pytest.mark.parametrize(
+    ("number", "options"),
+    [(0, {}), (1, {"censored": "alive"}), (2, {"link": "log"}), (3, {"inflated": True})],
+    ids=["betareg", "survreg", "glm", "gamlss"],
+)
+def test_reproduces_r(number, options):
+    case = shared.reference()["other_tools"][number]
+    _, optimum = optimum_of(case["formula"], real_models.table(case["data"]), case["family"], **options)
+    assert optimum.loglik == pytest.approx(case["loglik"], abs=1e-5)
+    # glm and gamlss stop at a loose tolerance, so the coefficients are held to a thousandth of a standard error.
+    count = len(case["coef"])
+    assert np.abs((optimum.values[:count] - case["coef"]) / optimum.standard_errors[:count]).max() < 1e-3
+    observed = {0: [0.285493, 0.000703, 0.016614, 1.367575, 0.004031], 1: case.get("se")}.get(number)
+    if observed:
+        np.testing.assert_allclose(optimum.standard_errors, observed, rtol=1e-5, atol=5e-7)
+
+
+def loglik(regression, values):
+    design = regression.design
+    rows = regression.conditional(values).pointwise(design.y, design.censoring)
+    return rows.sum(axis=-1) if design.weights is None else rows @ design.weights
+
+
+@pytest.mark.parametrize(("response", "family"), [("share", "beta"), ("share", "qlep"), ("amount", "gamma")])
+def test_information_under_censoring_equals_differences_of_the_likelihood(response, family):
+    regression, optimum = optimum_of(f"{response} ~ z | z", cases.table(), family, censored="c", weights="w")
+    h = 0.01 * optimum.root.T  # in these coordinates the information must be the identity
+    corners = [
+        a * b * loglik(regression, optimum.values + a * h[:, None] + b * h) for a in (1, -1) for b in (1, -1)
+    ]
+    np.testing.assert_allclose(-sum(corners) / (4 * 0.01**2), np.eye(4), atol=1e-4)
+
+
+def test_wig_reports_gamma_at_its_boundary():
+    data = shared.table("imperial_valley_1979")
+    for family, expected in (("inverse_gaussian", 33.73581), ("lognormal", 34.21451), ("wig", 34.36555)):
+        regression, optimum = optimum_of("pga_g ~ vs30_ms + rjb_km", data, family)
+        assert optimum.loglik == pytest.approx(expected, abs=1e-5)
+    assert optimum.limits == {4: -np.inf}
+    assert np.isnan(optimum.standard_errors).tolist() == [False] * 4 + [True]
+    assert profile_interval(regression, optimum, 4, 0.95) == (-np.inf, np.inf)
+
+
+def test_a_binding_positivity_constraint_is_reported_and_matches_constrained_least_squares():
+    regression, optimum = optimum_of("Foliage ~ log(DBH) + Origin", shared.table("lime"), "inverse_gaussian")
+    assert set(optimum.boundaries) == {0, 1, 2, 3} and np.isnan(optimum.standard_errors[:4]).all()
+    X, y = regression.design.blocks["mu"].X, regression.design.y
+    solved = optimize.minimize(
+        lambda b: np.mean(y * (X @ b - 1 / y) ** 2),
+        [1, 0, 0, 0],
+        constraints=optimize.LinearConstraint(X, 0),
+        method="SLSQP",
+        tol=1e-14,
+    )
+    np.testing.assert_allclose(optimum.values[:4], solved.x, atol=1e-5)
+
+
+def test_separation_in_a_point_mass_is_a_boundary():
+    data = cases.table(200)
+    data.loc[(data["h"] == "q") & (data["lumpy"] == 0), "lumpy"] = 50
+    regression, optimum = optimum_of(["lumpy ~ z", "zero ~ h"], data, "beta", bounds=(0, 100), inflated=True)
+    assert optimum.limits == {regression.layout.labels.index("zero_h[T.q]"): -np.inf}
+
+
+def test_profile_interval_of_a_lognormal_slope_is_the_exact_one():
+    data = cases.table()
+    regression, optimum = optimum_of("amount ~ x", data, "lognormal")
+    line, rows = stats.linregress(data["x"], np.log(data["amount"])), len(data)
+    reach = line.stderr * np.sqrt((rows - 2) * np.expm1(stats.chi2.ppf(0.9, 1) / rows))
+    assert profile_interval(regression, optimum, 1, 0.9) == pytest.approx(
+        (line.slope - reach, line.slope + reach)
+    )
+
+
+@pytest.mark.parametrize(("formula", "family"), [("share ~ x", "qlep"), ("amount ~ z", "wig")])
+def test_profile_matches_a_general_optimiser(formula, family):
+    regression, optimum = optimum_of(formula, cases.table(), family)
+    points = optimum.values[0] + optimum.standard_errors[0] * np.array([-2.0, 1.0, 3.0])
+    for point, found in zip(points, profile_loglik(regression, optimum, 0, points), strict=True):
+        slope = optimum.root[1:] @ optimum.root[0] / optimum.standard_errors[0] ** 2
+        search = optimize.minimize(
+            lambda rest, point=point: np.nan_to_num(-loglik(regression, np.append(point, rest)), nan=1e300),
+            optimum.values[1:] + slope * (point - optimum.values[0]),
+            method="Nelder-Mead",
+            options={"xatol": 1e-9, "fatol": 1e-10, "maxiter": 5000, "maxfev": 5000},
+        )
+        assert found == pytest.approx(-search.fun, abs=1e-5)
+
+
+def test_a_batch_equals_single_fits():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(20, 30))
+    y = np.array([qlep_draws(rng, 1 / (1 + np.exp(-row)), 5, 0.5) for row in x])
+    singles = [optimum_of("y ~ x", pd.DataFrame({"y": a, "x": b}), "qlep") for a, b in zip(y, x, strict=True)]
+    batch = maximise_many(singles[0][0], y, {"mu": np.stack([np.ones_like(x), x], axis=-1)})
+    for (_, single), member in zip(singles, batch, strict=True):
+        np.testing.assert_allclose(member.values, single.values, rtol=1e-7, atol=1e-9)
+        np.testing.assert_allclose(member.standard_errors, single.standard_errors, rtol=1e-4)
+
+
+def test_refuses_groups_smooths_and_aliased_terms():
+    data = cases.table().assign(twice=lambda d: 2 * d["x"] + 1, same=3.0)
+    for formula in ("share ~ (1|g)", "share ~ s(x)"):
+        with pytest.raises(ur.ModelError, match=r"Use fit\(\)"):
+            ur.Model(formula, data, "qlep").fit_mle()
+    with pytest.raises(ur.ModelError, match="twice, same"):
+        ur.Model("share ~ x + twice + z + same", data, "qlep").fit_mle()
+    with pytest.raises(ur.ModelError, match="combinations of the terms before them.*: u"):
+        ur.Model("share ~ x + z + u", data.head(3), "qlep").fit_mle()

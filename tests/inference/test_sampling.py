@@ -1,0 +1,181 @@
+"""What a user can count on from `fit()`."""
+
+import gc
+import os
+import signal
+import subprocess
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+import unitreg as ur
+from tests.inference import cases
+from tests.inference.simulated import qlep_draws, wig_draws
+from unitreg.inference import nutpie_bridge
+from unitreg.inference.machine.kernel import kernel_for
+from unitreg.inference.programs import program_for
+
+
+def small_model(seed=0, rows=70):
+    return ur.Model("share ~ x + z", cases.table(rows, seed), "unit_logistic")
+
+
+def large_model(rows=20_000):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=rows)
+    return ur.Model("y ~ x", {"x": x, "y": qlep_draws(rng, 1 / (1 + np.exp(-x)), 4, 0.5)}, "qlep")
+
+
+def test_a_lognormal_posterior_under_flat_priors_is_the_exact_t():
+    data = cases.table(15)
+    priors = {"Intercept": "Flat", "x": "Flat", "sigma": "LogNormal(0, 1000)"}
+    fit = ur.Model("amount ~ x", data, "lognormal", priors=priors).fit(draws=5000, seed=1)
+    line = stats.linregress(data["x"], np.log(data["amount"]))
+    assert stats.kstest(fit.samples[::10, 1], stats.t(13, line.slope, line.stderr).cdf).pvalue > 0.001
+
+
+def test_a_seed_reproduces_the_draws_on_any_number_of_cores(monkeypatch):
+    first = small_model().fit()
+    monkeypatch.setattr(nutpie_bridge, "cores", lambda: 1)
+    np.testing.assert_array_equal(small_model().fit(seed=first.draws.seed).samples, first.samples)
+    assert not np.array_equal(small_model().fit(seed=first.draws.seed + 1).samples, first.samples)
+    assert len({chain[0, 0] for chain in first.draws.values}) == 4
+
+
+def test_other_data_need_no_compilation():
+    small_model().fit(seed=1)
+    before = kernel_for.cache_info().misses, program_for.cache_info().misses
+    ur.Model("share ~ x + z + h", cases.table(333, 5), "unit_logistic", tau=0.2).fit(seed=1)
+    assert (kernel_for.cache_info().misses, program_for.cache_info().misses) == before
+
+
+def test_too_few_draws_are_warned_of():
+    with pytest.warns(ur.ConvergenceWarning, match="too few effective draws"):
+        assert not small_model().fit(draws=30, chains=1, seed=1).converged
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_the_inverse_link_starts_and_mixes_on_large_responses(seed):
+    rng = np.random.default_rng(seed)
+    data = {"x": np.arange(10.0), "y": wig_draws(rng, np.full(10, 300.0), 30_000, 300)}
+    assert ur.Model("y ~ x", data, "wig").fit(seed=seed).converged
+
+
+@pytest.mark.parametrize("name", cases.CASES)
+@pytest.mark.filterwarnings("ignore::unitreg.FitWarning")
+def test_every_kind_of_model_converges(name):
+    assert cases.model(name).fit(seed=1).converged
+
+
+def test_laplace_agrees_with_nuts_on_large_data():
+    model = large_model(5000)
+    exact, quick = model.fit(seed=1).summary(), model.fit(seed=1, method="laplace")
+    assert quick.draws.pareto_k < 0.7 and quick.converged
+    for column in ("estimate", "lower", "upper"):
+        assert (abs(quick.summary()[column] - exact[column]) < 0.25 * exact["se"]).all()
+
+
+def test_laplace_is_refused_where_it_cannot_be_corrected():
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame(rng.normal(size=(44, 40))).add_prefix("x").assign(y=rng.lognormal(size=44))
+    with pytest.raises(ur.ModelError, match=r"Pareto k is .* NUTS"):
+        ur.Model("y ~ .", data, "lognormal").fit(seed=1, method="laplace")
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"draws": 0}, "draws must be"),
+        ({"draws": 10.5}, "draws must be"),
+        ({"draws": 10**12}, "draws must be"),
+        ({"chains": -1}, "chains must be"),
+        ({"draws": 10**6, "chains": 200}, "more than a fit may hold"),
+        ({"seed": -1}, "seed must be"),
+        ({"seed": "1"}, "seed must be"),
+        ({"method": "advi"}, "'nuts', 'laplace'"),
+    ],
+)
+def test_bad_requests(options, message):
+    with pytest.raises(ur.ModelError, match=message):
+        small_model().fit(**options)
+
+
+def test_ctrl_c_raises_and_stops_the_chains(monkeypatch):
+    model, wait = large_model(), nutpie_bridge._wait
+
+    def interrupted(sampler):
+        threading.Timer(0.2, os.kill, (os.getpid(), signal.SIGINT)).start()
+        wait(sampler)
+
+    monkeypatch.setattr(nutpie_bridge, "_wait", interrupted)
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            model.fit(draws=500_000, seed=1)
+    finally:
+        signal.signal(signal.SIGINT, previous)
+
+
+def test_progress_is_drawn_in_a_terminal_only(monkeypatch, capsys):
+    large_model().fit(draws=4000, seed=1)
+    assert capsys.readouterr() == ("", "")
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    monkeypatch.setattr("unitreg.inference.progress._DELAY", 0)
+    large_model().fit(draws=2000, seed=1)
+    assert "Sampling" in capsys.readouterr().err
+
+
+def test_fits_in_threads_equal_fits_in_turn():
+    def run(seed):
+        model = cases.model(["plain", "ridge and floor", "users' priors"][seed % 3])
+        return ur.inference.sample(model.regression, seed=seed).values
+
+    with ThreadPoolExecutor(6) as threads:
+        together = list(threads.map(run, range(6)))
+    for seed, values in enumerate(together):
+        np.testing.assert_array_equal(values, run(seed))
+
+
+SCRIPT = """
+import sys, unitreg as ur
+print(ur.Model("poverty ~ single", ur.datasets.load("statecrime"), "qlep", bounds=(0, 100)).fit_mle().point.tolist())
+print("pytensor" in sys.modules)
+"""
+
+
+def test_processes_share_a_cache_and_do_without_a_damaged_or_unwritable_one(tmp_path):
+    def start(cache):
+        environment = os.environ | {"UNITREG_CACHE": str(cache)}
+        return subprocess.Popen(
+            [sys.executable, "-c", SCRIPT], env=environment, stdout=subprocess.PIPE, text=True
+        )
+
+    (tmp_path / "file").touch()  # no one can make a folder under a file, not even root
+    racing = [start(cache) for cache in (tmp_path / "cache", tmp_path / "cache", tmp_path / "file" / "cache")]
+    outputs = [process.communicate()[0].splitlines() for process in racing]
+    warm = start(tmp_path / "cache").communicate()[0].splitlines()
+    for path in (tmp_path / "cache").iterdir():
+        path.write_text(path.read_text()[:100])
+    damaged = start(tmp_path / "cache").communicate()[0].splitlines()
+    assert {output[0] for output in (*outputs, warm, damaged)} == {warm[0]}
+    assert (warm[1], damaged[1]) == ("False", "True")
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+@pytest.mark.filterwarnings("ignore::unitreg.UnitregWarning")
+def test_500_fits_do_not_grow_in_memory():
+    def resident_after(seeds):
+        for seed in seeds:
+            small_model(seed, 60 + seed).fit(seed=seed).summary()
+        gc.collect()
+        with open("/proc/self/statm") as status:
+            return int(status.read().split()[1]) * os.sysconf("SC_PAGE_SIZE")
+
+    before = resident_after(range(100))
+    assert resident_after(range(500)) - before < 20e6
