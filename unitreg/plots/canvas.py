@@ -1,0 +1,134 @@
+"""Figures, axes and the marks that all the plots share."""
+
+import io
+import math
+import textwrap
+from itertools import cycle
+from typing import Any, cast
+
+import numpy as np
+from matplotlib import ticker
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from unitreg.errors import ModelError
+
+DATA = "0.25"
+GUIDE: dict[str, Any] = {"color": "0.5", "linewidth": 0.8, "linestyle": "--", "zorder": 1}
+# Okabe and Ito's colours, which colour-blind readers can tell apart.
+COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
+_DASHES = ("-", "--", "-.", ":")
+_MARKERS = ("o", "s", "^", "D", "v")
+MOST_CURVES = 12
+_MOST_DOTS = 20_000
+_EXTREMES = 50
+
+
+class NotebookFigure(Figure):
+    """A figure that a notebook can show whether or not pyplot has been imported."""
+
+    def _repr_png_(self) -> bytes:
+        buffer = io.BytesIO()
+        self.savefig(buffer, format="png")
+        return buffer.getvalue()
+
+
+def panels(count: int, ax: Axes | None = None, choose: str = "") -> tuple[Figure, list[Axes]]:
+    """A new figure of `count` panels, or the user's `ax`. `choose` is the argument that picks one panel."""
+    if ax is not None:
+        if not isinstance(ax, Axes):
+            raise ModelError(f"ax must be one matplotlib Axes, not {type(ax).__name__}.")
+        if count > 1:
+            raise ModelError(f"ax takes one panel, and this figure has {count}. Choose one with {choose}=.")
+        return cast(Figure, ax.get_figure(root=True)), [ax]
+    columns = 2 if count == 4 else min(count, 3 if count <= 9 else 4)
+    rows = math.ceil(count / columns)
+    size = (6.0, 4.2) if count == 1 else (3.6 * columns, 2.8 * rows + 0.7)
+    figure = NotebookFigure(figsize=size, layout="constrained")
+    axes = [figure.add_subplot(rows, columns, number + 1) for number in range(count)]
+    for each in axes:
+        each.spines[["top", "right"]].set_visible(False)
+    return figure, axes
+
+
+def plain(text: Any, width: int = 45) -> str:
+    """A user's text, wrapped, in which matplotlib will see no mathematics."""
+    return textwrap.fill(str(text), width, max_lines=3, placeholder="…").replace("$", r"\$")
+
+
+def shown(value: Any) -> str:
+    """A covariate's value, briefly."""
+    if isinstance(value, float):
+        return f"{value:,.0f}" if 1e4 <= abs(value) < 1e9 else f"{value:.4g}"
+    return str(value).removesuffix(" 00:00:00")
+
+
+def label(ax: Axes, x: str, y: str) -> None:
+    ax.set(xlabel=plain(x), ylabel=plain(y))
+
+
+def note(axes: list[Axes], *parts: str) -> None:
+    """Small print above a single panel, or above a whole figure."""
+    text = "; ".join(part for part in parts if part)
+    if text and len(axes) == 1:
+        width = axes[0].get_position().width * cast(Figure, axes[0].get_figure(root=True)).get_figwidth()
+        axes[0].set_title(plain(text, max(int(17 * width), 20)), loc="left", fontsize="small", color=DATA)
+    elif text:
+        axes[0].figure.suptitle(plain(text, 110), fontsize="small", color=DATA)
+
+
+def legend(ax: Axes, entries: dict[str, Any], title: str | None = None, loc: str = "best") -> None:
+    if entries:
+        ax.legend(
+            list(entries.values()),
+            [plain(name, 40) for name in entries],
+            title=title and plain(title, 30),
+            loc=cast(Any, loc),
+            fontsize="small",
+            title_fontsize="small",
+            edgecolor="none",
+        )
+
+
+def styles(count: int) -> list[dict[str, Any]]:
+    """A colour, a dash and a marker for each of `count` series, so that they differ in grey print too."""
+    return [
+        {"color": colour, "linestyle": dash, "marker": marker}
+        for _, colour, dash, marker in zip(range(count), cycle(COLOURS), cycle(_DASHES), cycle(_MARKERS))
+    ]
+
+
+def curve(ax: Axes, x: Any, y: Any, style: dict[str, Any]) -> Any:
+    return ax.plot(x, y, **style | {"marker": "", "linewidth": 1.7, "zorder": 3})[0]
+
+
+def band(ax: Axes, x: Any, lower: Any, upper: Any, colour: str = COLOURS[0]) -> Any:
+    return ax.fill_between(x, lower, upper, color=colour, alpha=0.18, linewidth=0, zorder=2)
+
+
+def dots(ax: Axes, x: Any, y: np.ndarray, sizes: np.ndarray | None = None, **style: Any) -> Any:
+    """A scatter that stays legible and small on disk: of very many points, a sample and the extremes."""
+    count, kept = len(y), np.arange(len(y))
+    if count > _MOST_DOTS:
+        order, sample = np.argsort(y), np.random.default_rng(0).choice(count, _MOST_DOTS, replace=False)
+        kept = np.unique([*sample, *order[:_EXTREMES], *order[-_EXTREMES:]])
+    crowding = np.log10(max(count, 1))
+    area = np.interp(crowding, [1.5, 4.3], [22, 3]) * (1 if sizes is None else sizes[kept])
+    look = {"color": DATA, "alpha": np.interp(crowding, [1.5, 4.3], [0.75, 0.15]), "linewidths": 0}
+    return ax.scatter(x[kept], y[kept], area, rasterized=count > 2000, **look | style)
+
+
+def is_skewed(values: np.ndarray) -> bool:
+    """Whether positive values would huddle at the low end of a linear axis."""
+    return bool(values.min() > 0 and np.quantile(values, 0.999) > 10 * np.median(values))
+
+
+def log_axis(ax: Axes, which: str) -> None:
+    """A logarithmic "x" or "y" axis whose ticks are ordinary numbers."""
+    ax.set(**{f"{which}scale": "log"})
+    getattr(ax, f"{which}axis").set_major_formatter(ticker.StrMethodFormatter("{x:,g}"))
+    getattr(ax, f"{which}axis").set_minor_formatter(ticker.NullFormatter())
+
+
+def spaced(low: float, high: float, count: int, log: bool) -> np.ndarray:
+    return np.geomspace(low, high, count) if log else np.linspace(low, high, count)

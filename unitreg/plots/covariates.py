@@ -1,0 +1,104 @@
+"""The covariate values at which curves are drawn."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from unitreg.design import Design
+from unitreg.errors import ModelError, require_choice
+from unitreg.plots.canvas import is_skewed, shown, spaced
+
+_GRID = 101
+
+
+def levels_of(design: Design, column: str) -> list[Any] | None:
+    """The levels of a factor, a grouping or a column of 0 and 1; None for a column that is a scale."""
+    if column in design.recipe.levels:
+        return list(design.recipe.levels[column])
+    values = design.frame[column]
+    return [0, 1] if values.dtype.kind in "fiu" and values.isin([0, 1]).all() else None
+
+
+def on_log_scale(design: Design, column: str) -> bool:
+    values = design.frame[column]
+    return values.dtype.kind in "fiu" and levels_of(design, column) is None and is_skewed(values.to_numpy())
+
+
+def grid(design: Design, column: str) -> pd.Index:
+    """A column's levels, or evenly spaced values through its range."""
+    if (levels := levels_of(design, column)) is not None:
+        return pd.Index(levels)
+    low, high = design.frame[column].min(), design.frame[column].max()
+    if design.frame[column].dtype.kind in "mM":
+        return pd.Index([low + (high - low) * share for share in np.linspace(0, 1, _GRID)])
+    return pd.Index(spaced(low, high, _GRID, on_log_scale(design, column)))
+
+
+def observed_quantile(design: Design, column: str, q: float) -> Any:
+    """The least value of a column that has a share `q` of the observations at or below it."""
+    values = design.frame[column]
+    order = values.argsort().to_numpy()
+    total = np.cumsum(np.ones(len(order)) if design.weights is None else design.weights[order])
+    return values.iloc[order[np.searchsorted(total, q * total[-1])]]
+
+
+def typical(design: Design, column: str) -> Any:
+    """A column's median, or its commonest level."""
+    if levels_of(design, column) is None:
+        return observed_quantile(design, column, 0.5)
+    codes, levels = pd.factorize(design.frame[column], sort=True)
+    return levels[np.bincount(codes, design.weights).argmax()]
+
+
+@dataclass(frozen=True)
+class Setting:
+    """Values of the covariates that a figure holds fixed, and how it treats group effects."""
+
+    values: dict[str, Any]
+    groups: str
+    caption: str
+
+    @classmethod
+    def of(cls, design: Design, at: Any, varied: tuple[str, ...] = ()) -> "Setting":
+        """`at` where it gives a value and typical values elsewhere. Group effects are 0 unless one is named."""
+        recipe, at = design.recipe, {} if at is None else at
+        if not isinstance(at, Mapping) or any(pd.api.types.is_list_like(value) for value in at.values()):
+            raise ModelError(
+                f"at must give one value for each column that it names, as in {{'age': 40}}, not {at!r:.60}."
+            )
+        for name in (*varied, *at):
+            require_covariate(design, name)
+        for name, value in at.items():
+            if name in varied:
+                raise ModelError(f"{name!r} varies in this figure, so leave it out of at.")
+            if pd.isna(value):
+                raise ModelError(f"at gives a missing value for {name!r}.")
+        held = [name for name in recipe.covariates if name not in varied]
+        values = {name: at[name] if name in at else typical(design, name) for name in held}
+        known = any(name in recipe.grouping_columns for name in (*varied, *at))
+        said = [f"{n} = {shown(v)}" for n, v in values.items() if known or n not in recipe.grouping_columns]
+        said += ["group effects of 0"] * bool(recipe.grouping_columns and not known)
+        return cls(values, "known" if known else "none", f"At {', '.join(said)}" if said else "")
+
+    def table(self, varied: Mapping[str, Any], count: int) -> pd.DataFrame:
+        """`count` rows with these values, and those of `varied`."""
+        return pd.DataFrame(self.values | dict(varied), index=range(count))
+
+
+def require_covariate(design: Design, column: Any) -> None:
+    if not design.recipe.covariates:
+        raise ModelError("This model has no covariates. plots.distribution(fit) shows it beside the data.")
+    require_choice("covariate of this model", column, design.recipe.covariates)
+
+
+def first_covariate(design: Design) -> str | None:
+    """The first covariate that is a scale, or else the first factor, or else the first grouping."""
+    groupings = design.recipe.grouping_columns
+    return min(
+        design.recipe.covariates,
+        key=lambda name: (name in groupings, levels_of(design, name) is not None),
+        default=None,
+    )

@@ -1,0 +1,216 @@
+"""Predictions along one covariate."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib import dates
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from unitreg.design import Design
+from unitreg.errors import DataWarning, ModelError
+from unitreg.plots import canvas, covariates
+from unitreg.plots.arguments import checked_fit
+from unitreg.plots.covariates import Setting
+from unitreg.results import Fit
+from unitreg.results.arguments import checked_kind
+
+_MOST_TICKS = 30
+_SIDES = {0: ("o", ""), 1: ("^", "right-censored"), -1: ("v", "left-censored")}
+
+
+def quantiles(
+    fit: Fit,
+    column: str | None = None,
+    q: Any = (0.1, 0.5, 0.9),
+    *,
+    at: dict[str, Any] | None = None,
+    level: float = 0.95,
+    ax: Axes | None = None,
+) -> Figure:
+    """The data against one covariate, with fitted quantile curves and their bands.
+
+    The points are the raw data. The curves hold the other covariates fixed, so where those matter the points
+    scatter more widely than the curves.
+
+    Parameters
+    ----------
+    fit
+        A Bayesian or maximum-likelihood fit.
+    column
+        A number, date, factor or grouping of the table. By default the formula's first number or date.
+    q
+        The quantiles' levels.
+    at
+        Values of other covariates. The rest are at their medians or commonest levels, and group effects at 0
+        unless a grouping is named.
+    level
+        The bands' pointwise probability or confidence.
+    ax
+        Axes to draw on.
+    """
+    design = checked_fit(fit).regression.design
+    name: Any = covariates.first_covariate(design) if column is None else column
+    setting = Setting.of(design, at, (name,))
+    levels = checked_kind(fit.regression.likelihood, "quantile", q, ("quantile",))[1]
+    requests = {f"{each:g} quantile": ({}, {"q": each}) for each in np.unique(levels)[::-1].tolist()}
+    return _draw(fit, name, setting, requests, level, ax, with_data=True)
+
+
+def effect(
+    fit: Fit,
+    column: str,
+    kind: str | None = None,
+    q: Any = None,
+    *,
+    by: str | None = None,
+    at: dict[str, Any] | None = None,
+    level: float = 0.95,
+    ax: Axes | None = None,
+) -> Figure:
+    """How a prediction changes along one covariate while the others stay fixed, in the response's units.
+
+    Parameters
+    ----------
+    fit, column, at, level, ax
+        As in `quantiles`.
+    kind, q
+        ``"quantile"``, ``"mean"`` or ``"response"``, and the quantiles' levels, as in `Fit.predict`.
+    by
+        A second covariate: one curve for each of its levels, or for its 10th, 50th and 90th percentiles.
+    """
+    design = checked_fit(fit).regression.design
+    if by is not None and by == column:
+        raise ModelError(f"by must be another covariate than {column!r}.")
+    setting = Setting.of(design, at, (column,) if by is None else (column, by))
+    kind, levels = checked_kind(fit.regression.likelihood, kind, q, ("quantile", "mean", "response"))
+    targets: dict[str, dict[str, Any]] = {"New observation" if kind == "response" else "Mean": {"kind": kind}}
+    if kind == "quantile":
+        targets = {"Median" if p == 0.5 else f"{p:g} quantile": {"q": p} for p in levels.ravel().tolist()}
+    splits: dict[str, dict[str, Any]] = {"": {}}
+    if by is not None:
+        values = covariates.levels_of(design, by) or dict.fromkeys(
+            covariates.observed_quantile(design, by, p) for p in (0.1, 0.5, 0.9)
+        )
+        splits = {f"{by} = {canvas.shown(value)}": {by: value} for value in values}
+    requests = {
+        ", ".join(filter(None, (split, target * (len(targets) > 1)))): (fixed, options)
+        for split, fixed in splits.items()
+        for target, options in targets.items()
+    }
+    what = f"{next(iter(targets))} of " if len(targets) == 1 else "Quantiles of "
+    return _draw(fit, column, setting, requests, level, ax, what=what)
+
+
+def _draw(
+    fit: Fit,
+    column: str,
+    setting: Setting,
+    requests: dict[str, tuple[dict[str, Any], dict[str, Any]]],
+    level: float,
+    ax: Axes | None,
+    with_data: bool = False,
+    what: str = "",
+) -> Figure:
+    """A curve for each of `requests`: by its name in the legend, further covariates and `predict`'s options."""
+    if len(requests) > canvas.MOST_CURVES:
+        raise ModelError(
+            f"That makes {len(requests):,} curves, and a figure holds {canvas.MOST_CURVES}. Ask for fewer quantiles, "
+            "or draw one level at a time with at=."
+        )
+    design, grid = fit.regression.design, covariates.grid(fit.regression.design, column)
+    with warnings.catch_warnings(action="ignore", category=DataWarning):  # it names rows of the grid
+        tables = [
+            fit.predict(
+                setting.table({column: grid} | fixed, len(grid)), level=level, groups=setting.groups, **how
+            )
+            for fixed, how in requests.values()
+        ]
+    figure, (ax,) = canvas.panels(1, ax)
+    discrete = covariates.levels_of(design, column) is not None
+    x, observed = _lay_out_x(ax, design, column, grid, discrete)
+    log = with_data and np.isinf(fit.regression.likelihood.bounds[1]) and canvas.is_skewed(design.y)
+    if log:
+        canvas.log_axis(ax, "y")
+    low, high = _visible_range(design.y, tables, with_data, log)
+
+    entries = {}
+    shifts = (np.arange(len(tables)) - (len(tables) - 1) / 2) * min(0.12, 0.6 / len(tables))
+    for name, table, style, shift in zip(requests, tables, canvas.styles(len(tables)), shifts, strict=True):
+        lower, upper = table.lower.clip(lower=low), table.upper.clip(upper=high)
+        if discrete:
+            ax.vlines(x + shift, lower, upper, style["color"], linewidth=1.7, zorder=3)
+            entries[name] = ax.plot(x + shift, table.estimate, **style | {"linestyle": "", "markersize": 5})[
+                0
+            ]
+        else:
+            canvas.band(ax, x, lower, np.maximum(upper, lower), style["color"])
+            entries[name] = canvas.curve(ax, x, table.estimate, style)
+    if with_data:
+        entries |= _draw_data(ax, design, observed)
+    elif not discrete:
+        rug = np.sort(observed)[np.linspace(0, len(observed) - 1, min(len(observed), 300)).astype(int)]
+        ax.vlines(rug, 0, 0.025, canvas.DATA, linewidth=0.5, alpha=0.5, transform=ax.get_xaxis_transform())
+    margin = (high / low) ** 0.05 if log else 0.05 * (high - low)
+    if high > low:
+        ax.set_ylim(*((low / margin, high * margin) if log else (low - margin, high + margin)))
+    days = " (days)" * (design.frame[column].dtype.kind == "m" and not discrete)
+    canvas.label(ax, column + days, what + design.recipe.response)
+    canvas.legend(ax, {name: mark for name, mark in entries.items() if name})
+    gaps = any(table.estimate.hasnans for table in tables)
+    undefined = f"no curve where the {fit.regression.likelihood.link.name} link is undefined" * gaps
+    canvas.note([ax], setting.caption, f"{100 * level:g}% intervals", undefined)
+    return figure
+
+
+def _lay_out_x(ax: Axes, design: Design, column: str, grid: pd.Index, discrete: bool) -> tuple[Any, Any]:
+    """Prepare the horizontal axis, and give the places on it of `grid` and of the fitted rows."""
+    values = pd.Index(design.frame[column])
+    if discrete:
+        ticks = np.arange(0, len(grid), -(-len(grid) // _MOST_TICKS))
+        names = [canvas.plain(canvas.shown(value), 25) for value in grid[ticks]]
+        crowded = len(names) * max(map(len, names)) > 55
+        ax.set_xticks(ticks, names, rotation=90 * crowded, fontsize="small" if crowded else "medium")
+        ax.set_xlim(-0.5, len(grid) - 0.5)
+        jitter = np.random.default_rng(0).uniform(-0.25, 0.25, len(values))
+        return np.arange(len(grid)), grid.get_indexer(values) + jitter
+    if values.dtype.kind == "M":
+        locator = dates.AutoDateLocator(maxticks=8, minticks=3)
+        ax.xaxis.set(major_locator=locator, major_formatter=dates.ConciseDateFormatter(locator))
+        return grid.tz_localize(None).to_numpy(), values.tz_localize(None).to_numpy()
+    if covariates.on_log_scale(design, column):
+        canvas.log_axis(ax, "x")
+    unit = pd.Timedelta(days=1) if values.dtype.kind == "m" else 1
+    return (grid / unit).to_numpy(), (values / unit).to_numpy()
+
+
+def _visible_range(y: np.ndarray, tables: list[pd.DataFrame], with_data: bool, log: bool) -> np.ndarray:
+    """The range of what is drawn, but not far beyond the data's: under an inverse link a curve has a pole."""
+    drawn = np.concatenate([table.to_numpy().ravel() for table in tables] + [y] * with_data)
+    drawn = drawn[~np.isnan(drawn)] if not np.isnan(drawn).all() else y
+    reach = (
+        (y.min() / 5, y.max() * 5)
+        if log
+        else np.array([y.min(), y.max()]) + np.ptp(y) * np.array([-0.5, 0.5])
+    )
+    ends = np.clip([drawn.min(), drawn.max()], *reach)
+    finite = drawn[np.isfinite(drawn)]
+    return ends if ends[0] < ends[1] else np.array([finite.min(), finite.max()])
+
+
+def _draw_data(ax: Axes, design: Design, x: np.ndarray) -> dict[str, Any]:
+    """The rows, with areas that follow their weights and a triangle where they are censored."""
+    sides = np.zeros(len(x)) if design.censoring is None else design.censoring
+    weights = design.weights
+    sizes = None if weights is None else np.clip(weights / weights.mean(), 0.1, 15)
+    entries = {}
+    for side, (marker, name) in _SIDES.items():
+        if (rows := sides == side).any():
+            hollow = {"facecolors": "none", "linewidths": 0.8} if side else {}
+            mark = canvas.dots(
+                ax, x[rows], design.y[rows], None if sizes is None else sizes[rows], marker=marker, **hollow
+            )
+            entries[name] = mark
+    return entries

@@ -1,0 +1,123 @@
+"""A panel for each parameter: its path over quantiles, or its profile likelihood."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from scipy import special
+
+from unitreg.errors import ModelError
+from unitreg.plots import canvas
+from unitreg.plots.arguments import checked_fit, chosen
+from unitreg.results import MLFit, QuantilePaths
+from unitreg.results.arguments import checked_level
+
+_MOST_PANELS = 16
+_MANY_ROWS = 5000
+_FEW_POINTS = np.linspace(-3, 3, 9)  # in standard errors
+
+
+def paths(
+    quantile_paths: QuantilePaths,
+    terms: str | list[str] | None = None,
+    *,
+    level: float = 0.95,
+    ax: Axes | None = None,
+) -> Figure:
+    """Each coefficient against the quantile that it describes, with its intervals.
+
+    Parameters
+    ----------
+    quantile_paths
+        The result of `Model.fit_quantiles`.
+    terms
+        Rows of the summary; by default the coefficients of ``mu``. The first 16 are drawn.
+    level
+        The intervals' probability or confidence.
+    ax
+        Axes to draw one panel on.
+    """
+    if not isinstance(quantile_paths, QuantilePaths):
+        raise ModelError(
+            f"This plot takes the result of model.fit_quantiles(taus), not a {type(quantile_paths).__name__}."
+        )
+    regression = next(iter(quantile_paths.values())).regression
+    rows = {row.label: row for row in regression.layout.reported}
+    own = list(regression.design.blocks["mu"].labels) or None
+    names, left_out = _first(chosen("term of this model", own if terms is None else terms, list(rows)))
+    table = quantile_paths.summary(level)
+    figure, axes = canvas.panels(len(names), ax, "terms")
+    for name, panel in zip(names, axes, strict=True):
+        path = table.xs(name, level="term")
+        canvas.band(panel, path.index, path.lower, path.upper)
+        panel.vlines(path.index, path.lower, path.upper, canvas.COLOURS[0], linewidth=0.8)
+        panel.plot(path.index, path.estimate, **canvas.styles(1)[0], markersize=4)
+        if rows[name].role == "coefficient" and not name.endswith("Intercept"):
+            panel.axhline(0, **canvas.GUIDE)
+        canvas.label(panel, "Quantile (tau)", name)
+    about = f"Coefficients for {regression.design.recipe.response} under the {regression.likelihood.link.name} link"
+    canvas.note(axes, about * (terms is None), f"{100 * level:g}% intervals", left_out)
+    return figure
+
+
+def profile(
+    fit: MLFit, parameter: str | list[str] | None = None, *, level: float = 0.95, ax: Axes | None = None
+) -> Figure:
+    """Profile log-likelihoods, with the estimate and the cut-off that gives the profile interval.
+
+    Parameters
+    ----------
+    fit
+        The result of `Model.fit_mle` or `fit_distribution`.
+    parameter
+        Rows of the summary; by default all that are estimated directly. The first 16 are drawn.
+    level
+        The confidence of the cut-off.
+    ax
+        Axes to draw one panel on.
+    """
+    if not isinstance(checked_fit(fit), MLFit):
+        raise ModelError(
+            "Profile likelihoods need model.fit_mle(). For a posterior use arviz.plot_dist(fit.idata)."
+        )
+    level, table = checked_level(level), fit.summary(interval="wald")
+    choices = [name for name in table.index if name not in fit.regression.likelihood.family.derived]
+    names, left_out = _first(chosen("parameter to profile", parameter, choices))
+    profiles = [fit.profile(name, _points(fit, table.loc[name])) for name in names]
+    figure, axes = canvas.panels(len(names), ax, "parameter")
+    for name, found, panel in zip(names, profiles, axes, strict=True):
+        if (
+            found.index[0] > 0
+            and found.index[-1] > 50 * found.index[0]
+            and name in fit.regression.likelihood.shape_names
+        ):
+            canvas.log_axis(panel, "x")
+        canvas.curve(panel, found.index, found.to_numpy(), canvas.styles(1)[0])
+        panel.axhline(fit.loglik - special.ndtri((1 + level) / 2) ** 2 / 2, **canvas.GUIDE)
+        estimate = table.estimate[name]
+        if found.index[0] <= estimate <= found.index[-1]:
+            panel.plot(estimate, fit.loglik, "o", color=canvas.COLOURS[0], markersize=5)
+        else:
+            panel.text(0.03, 0.1, f"estimate: {estimate:.4g}", transform=panel.transAxes, fontsize="small")
+        panel.ticklabel_format(axis="y", useOffset=False)
+        if panel.get_xscale() == "linear":
+            panel.locator_params(axis="x", nbins=4)
+        canvas.label(panel, name, "Profile log-likelihood")
+    canvas.note(axes, f"Values above the dashed line form the {100 * level:g}% interval", left_out)
+    return figure
+
+
+def _first(names: list[str]) -> tuple[list[str], str]:
+    """As many as a figure holds, and what to say of the others."""
+    return names[:_MOST_PANELS], f"the first {_MOST_PANELS} of {len(names):,}" * (len(names) > _MOST_PANELS)
+
+
+def _points(fit: MLFit, row: Any) -> np.ndarray | None:
+    """On many rows each point is costly, and a regular parameter's profile is close to a parabola."""
+    layout = fit.regression.layout
+    coefficient = any(each.label == row.name and each.role == "coefficient" for each in layout.reported)
+    regular = row.se > 0 and (coefficient or row.estimate > 10 * row.se)
+    return (
+        row.estimate + row.se * _FEW_POINTS if regular and len(fit.regression.design) > _MANY_ROWS else None
+    )
