@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 import numpy as np
+from scipy.special import ndtri
 
 from unitreg.errors import some
 
@@ -16,11 +17,26 @@ def diagnose(draws: np.ndarray) -> dict[str, np.ndarray]:
     from arviz_stats.base import array_stats
 
     by_quantity = np.ascontiguousarray(np.moveaxis(draws, -1, 0))
+    scores = _normal_scores(by_quantity)
+    r_hat = np.full(len(scores), np.nan)
+    if len(draws) > 1:
+        folded = np.abs(by_quantity - np.median(by_quantity, axis=(1, 2), keepdims=True))
+        r_hat = np.maximum(*(array_stats.rhat(z, method="split") for z in (scores, _normal_scores(folded))))
     return {
-        "ess_bulk": array_stats.ess(by_quantity, method="bulk"),
+        "ess_bulk": array_stats.ess(scores, method="mean"),
         "ess_tail": array_stats.ess(by_quantity, method="tail", prob=(0.05, 0.95)),
-        "r_hat": array_stats.rhat(by_quantity) if len(draws) > 1 else np.full(len(by_quantity), np.nan),
+        "r_hat": r_hat,
     }
+
+
+def _normal_scores(by_quantity: np.ndarray) -> np.ndarray:
+    """Each quantity's ranks as normal quantiles. ArviZ's own way, one call at a time, is a third of a small fit."""
+    scores = np.empty(by_quantity.shape)
+    for draws, target in zip(by_quantity, scores, strict=True):
+        _, positions, ties = np.unique(draws, return_inverse=True, return_counts=True)
+        ranks = np.cumsum(ties) - (ties - 1) / 2
+        target[...] = ndtri((ranks - 3 / 8) / (draws.size + 1 / 4))[positions]
+    return scores
 
 
 def slowest(draws: np.ndarray) -> np.ndarray:

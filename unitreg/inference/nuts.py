@@ -19,9 +19,11 @@ class Effort(NamedTuple):
     thin: int
 
 
-_NEAR_NORMAL = Effort(150, 0.8, 1)
+# On a normal density in few dimensions, steps of about 1 give as many effective draws in 3 steps as the usual
+# acceptance rate gives in 6. With more dimensions too many such steps are refused.
+_FEW_DIMENSIONS, _LONG_STEPS, _USUAL_STEPS = 16, Effort(80, 0.55, 1), Effort(100, 0.8, 1)
 _LADDER = (
-    Effort(300, 0.9, 1),
+    Effort(250, 0.9, 1),
     Effort(500, 0.96, 2),
     Effort(1000, 0.99, 3),
     Effort(1000, 0.998, 4),
@@ -34,8 +36,7 @@ _FULL_RUN = 2000  # fewer draws than this fail the checks by chance, which is no
 
 def sample_nuts(whitened: Whitened, draws: int, chains: int, seed: int, progress: bool) -> Draws:
     problem, layout = whitened.problem, whitened.layout
-    simple = not (layout.terms or whitened.geometry.near_wall)
-    efforts = (_NEAR_NORMAL, *_LADDER) if simple else _LADDER
+    efforts = _efforts(whitened)
 
     for attempt, effort in enumerate(efforts):
         run = run_nuts(
@@ -69,6 +70,15 @@ def sample_nuts(whitened: Whitened, draws: int, chains: int, seed: int, progress
         )
     diagnostics = {name: column[: len(layout.labels)] for name, column in found.items()}
     return Draws(values, stats, diagnostics, problems, "nuts", seed)
+
+
+def _efforts(whitened: Whitened) -> tuple[Effort, ...]:
+    if whitened.layout.terms or whitened.geometry.near_wall:
+        return _LADDER
+    skew = np.abs(whitened.falls(3.0) / (3.0**2 / 2) - 1).max(initial=0)
+    if skew > 0.5:
+        return _LADDER
+    return (_LONG_STEPS if skew < 0.2 and whitened.layout.size <= _FEW_DIMENSIONS else _USUAL_STEPS, *_LADDER)
 
 
 def _dispersed_start(log_density: Compiled, seed: int) -> np.ndarray:

@@ -11,7 +11,7 @@ import numpy as np
 from unitreg.inference.mode import LogPosterior
 from unitreg.inference.newton import Local
 
-_NEAR = 8.0  # posterior standard deviations
+_NEAR = 5.0  # posterior standard deviations
 
 
 @dataclass(frozen=True)

@@ -60,17 +60,15 @@ class Whitened:
             predictors = {name: self._predictor(segment, name) for name in self.layout.fixed}
             self.tape.stage(segment.program, segment.rows, predictors, **segment.data)
 
-    def long_tailed(self) -> list[int]:
-        """The coefficients along which the posterior has hardly fallen far from the mode, the worst first."""
+    def falls(self, distance: float) -> np.ndarray:
+        """How far the log density falls `distance` standard deviations up and down each linear coefficient."""
         entries = self.geometry.linear_entries
         directions = np.zeros((len(entries), self.layout.size))
         directions[:, entries] = self.geometry.root[np.ix_(entries, entries)]
-        directions *= _FAR / np.linalg.norm(directions, axis=1, keepdims=True)
-        top, *heights = self.tape.values([], logp=True)(
-            np.vstack([0 * directions[:1], directions, -directions])
-        )[:, 0]
-        falls = top - np.fmax(*np.reshape(heights, (2, -1)))
-        return [int(entries[i]) for i in np.argsort(falls) if falls[i] < _SHALLOW]
+        directions *= distance / np.linalg.norm(directions, axis=1, keepdims=True)
+        points = np.vstack([np.zeros(self.layout.size), directions, -directions])
+        heights = self.tape.values([], logp=True)(points)[:, 0]
+        return np.nan_to_num(heights[0] - heights[1:], nan=np.inf).reshape(2, -1)
 
     def _linear(self, rows: int, source: list[Port], target: Port) -> None:
         self.tape.stage(program_for(formulas.identity), rows, {"value": source}, {"result": [target]})
@@ -159,7 +157,8 @@ def whiten(geometry: Geometry) -> Whitened:
     """The posterior in this geometry, after straightening any long tail. Near a wall, the bend makes such tails."""
     whitened = Whitened(geometry)
     while not geometry.near_wall and len(geometry.ridges) < min(_MOST_RIDGES, len(geometry.precision) - 1):
-        for entry in whitened.long_tailed()[:2]:
+        falls = whitened.falls(_FAR).min(axis=0)
+        for entry in (int(geometry.linear_entries[i]) for i in np.argsort(falls)[:2] if falls[i] < _SHALLOW):
             if (geometry := geometry.straightened(entry)) is not whitened.geometry:
                 break
         else:

@@ -34,7 +34,9 @@ def kernel_for(plan: Plan, numbers: tuple[int, ...], reads: Wiring, writes: Wiri
     sites, first_columns = [], []
     for _ in reads + writes:
         address, first_column, count = (code.read(next(words), INTEGER) for _ in range(3))
-        sites.append(Site(code, code.at(memory, address), count))
+        sites.append(
+            Site(code, code.at(memory, address), count, ahead=code.mul(tile_columns, INTEGER(2 * LANES)))
+        )
         first_columns.append(first_column)
     by_row = {position for position, kind in reads if not kind.uniform}
 

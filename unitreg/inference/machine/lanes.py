@@ -127,6 +127,12 @@ class Code(ir.IRBuilder):
         value = value.value if isinstance(value, Lanes) else value
         self.write(pointer, self.fadd(self.read(pointer, value.type), value, flags=("contract",)))
 
+    def prefetch(self, pointer: Any) -> None:
+        """Start loading a row of lanes that will be read soon. Any address is harmless."""
+        for_reading_data = [ir.IntType(32)(flag) for flag in (0, 3, 1)]
+        for line in range(0, LANES, 8):
+            self.invoke("llvm.prefetch.p0", ir.VoidType(), [self.at(pointer, line), *for_reading_data])
+
     def reserve(self, words: Any) -> Any:
         """Stack space. A fixed amount is taken once, on entry; any other must be asked for outside loops."""
         if isinstance(words, int):

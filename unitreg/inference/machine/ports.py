@@ -19,7 +19,7 @@ _SUM_WIDTH = 8  # partial sums are kept in one register's worth of lanes
 
 @dataclass
 class Site:
-    """What a port's machine code works with. The last three are set anew for each tile of rows."""
+    """What a port's machine code works with. `data`, `first_row` and `valid` are set anew for each tile of rows."""
 
     code: Code
     memory: Any  # the port's address
@@ -28,6 +28,7 @@ class Site:
     data: Any = None
     first_row: Any = None
     valid: Any = None
+    ahead: Any = None  # words from a tile of data to the one that is fetched early
 
     def column(self, number: Any) -> Any:
         return self.code.at(self.data, self.code.mul(number, INTEGER(LANES)))
@@ -106,6 +107,7 @@ class Dense(Port):
         code, total = site.code, site.code.reserve(LANES)
         code.write(total, code.number(0.0))
         with code.loop(site.count) as j:
+            code.prefetch(code.at(site.column(j), site.ahead))
             code.increase(
                 total, code.read_lanes(site.column(j)) * code.splat(code.read(code.at(site.memory, j)))
             )

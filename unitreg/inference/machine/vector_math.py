@@ -153,7 +153,8 @@ _FUNCTIONS: dict[str, Callable[..., Lanes]] = {
     "add": Lanes.__add__,
     "subtract": Lanes.__sub__,
     "multiply": Lanes.__mul__,
-    "divide": Lanes.__truediv__,
+    # Several quotients may share one reciprocal, since a division costs as much as ten multiplications.
+    "divide": lambda x, y: Lanes(x.code, x.code.fdiv(x.value, y.value, flags=("arcp",))),
     "where": lambda condition, yes, no: condition.compare("!=", 0.0).choose(yes, no),
     "sign": lambda x: x.compare(">", 0.0).choose(1.0, x.compare("<", 0.0).choose(-1.0, x)),
     "isnan": lambda x: _truth("!=", x, x),
