@@ -1,5 +1,6 @@
 """What every response distribution provides."""
 
+import math
 import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
@@ -110,12 +111,12 @@ class Family(ABC):
     @quiet
     def icdf(self, xp: Namespace, u: Point, mu: Point, shapes: Shapes, tau: Array) -> Array:
         """The `u`-quantile, as a plain value inside the support."""
-        return self._clamp(xp, self._quantile(xp, u, mu, shapes, tau))
+        return clamp(xp, self._quantile(xp, u, mu, shapes, tau), self.upper)
 
     @quiet
     def draw(self, xp: Namespace, random: Random, mu: Point, shapes: Shapes, tau: Array) -> Array:
         """Draws inside the support, made from those of `random`, which sets their size."""
-        return self._clamp(xp, self._draw(xp, random, mu, shapes, tau))
+        return clamp(xp, self._draw(xp, random, mu, shapes, tau), self.upper)
 
     def sample(
         self,
@@ -141,9 +142,11 @@ class Family(ABC):
     def _draw(self, xp: Namespace, random: Random, mu: Point, shapes: Shapes, tau: Array) -> Array:
         return self._quantile(xp, Point.of(xp, random("uniform", 0.0, 1.0)), mu, shapes, tau)
 
-    def _clamp(self, xp: Namespace, y: Array) -> Array:
-        # Subnormal numbers are left out: their reciprocals overflow, and JAX reads them as zero.
-        return xp.minimum(xp.maximum(y, sys.float_info.min), float(np.nextafter(self.upper, 0.0)))
+
+def clamp(xp: Namespace, x: Array, upper: float) -> Array:
+    """The number in (0, `upper`) nearest to x."""
+    # Subnormal numbers are left out: their reciprocals overflow, and JAX reads them as zero.
+    return xp.minimum(xp.maximum(x, sys.float_info.min), math.nextafter(upper, 0.0))
 
 
 def broadcast_shape(mu: Point, shapes: Shapes, tau: Array) -> tuple[int, ...]:

@@ -62,3 +62,15 @@ def gamma_log_tails(xp: Namespace, a: Array, x: Array, log_x: Array) -> tuple[Ar
     outer = xp.where(far, kernel - xp.log(xp.where(lower, below, above)), xp.log(xp.where(p < 0.5, p, q)))
     inner = log1mexp(xp, outer)
     return xp.where(lower_is_outer, outer, inner), xp.where(lower_is_outer, inner, outer)
+
+
+def beta_quantile(xp: Namespace, a: Array, b: Array, u: Point) -> Point:
+    """The x with I_x(a, b) = u."""
+    # Solving for 1 − x costs a small x its digits, so it is kept for where u has lost its own.
+    top = u.complement < 1e-4
+    a, b, p = xp.where(top, b, a), xp.where(top, a, b), xp.where(top, u.complement, u.value)
+    # Near zero the series' first term is exact, and SciPy's root-finder gives up.
+    leading = xp.exp((xp.log(p) + xp.gammaln(a + 1.0) + xp.gammaln(b) - xp.gammaln(a + b)) / a)
+    close = leading * (b + 1.0) < 1e-13
+    x = xp.where(close, leading, xp.betaincinv(a, b, xp.where(close, 0.0, p)))
+    return Point.of(xp, xp.where(top, 1.0 - x, x), xp.where(top, x, 1.0 - x))

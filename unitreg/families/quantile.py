@@ -1,17 +1,21 @@
 """The construction shared by all quantile families on (0, 1)."""
 
-from collections.abc import Iterator
-
 import numpy as np
 
 from unitreg.families.bases import Base
-from unitreg.families.family import Family, Shape, Shapes
+from unitreg.families.family import Family, Shape, Shapes, clamp
 from unitreg.families.links import UNIT_LINKS
 from unitreg.families.namespace import NUMPY, Array, Namespace
 from unitreg.families.point import FromLogit, Point
+from unitreg.families.quadrature import tanh_sinh
 from unitreg.families.scales import Scale
 
 _BLOCK = 2048  # elements integrated together, so that their nodes stay in the cache
+
+# The first rule, then the nodes that each halving of its step adds.
+_RULES = [tanh_sinh(np.arange(-3.0, 3.5, 0.5), 0.5)] + [
+    tanh_sinh(np.arange(step - 3.0, 3.0, 2.0 * step), step) for step in 0.5 ** np.arange(2, 10)
+]
 
 
 class QuantileFamily(Family):
@@ -77,31 +81,18 @@ class QuantileFamily(Family):
         for start in range(0, means.size, _BLOCK):
             block = slice(start, start + _BLOCK)
             means.flat[block] = self._integrate_quantiles(origin.flat[block], theta.flat[block])
-        return self._clamp(NUMPY, means)
+        return clamp(NUMPY, means, self.upper)
 
     def _integrate_quantiles(self, origin: np.ndarray, theta: np.ndarray) -> np.ndarray:
         """Halve the step for each element until its integral settles; each halving doubles the digits."""
         integrals = np.zeros(origin.size)
         active = np.arange(origin.size)
-        for u, weights in _RULES:
+        for logits, weights in _RULES:
+            u = FromLogit(NUMPY, logits[:, None])
             quantiles = self._quantile_from(NUMPY, u, origin[active], Point.of(NUMPY, theta[active]))
             previous = integrals[active]
             integrals[active] = refined = 0.5 * previous + np.einsum("i,ij->j", weights, quantiles)
-            active = active[np.abs(refined - previous) > 3e-7 * refined]
+            active = active[np.abs(refined - previous) > 3e-8 * refined]
             if not active.size:
                 break
         return integrals
-
-
-def _tanh_sinh_rules() -> Iterator[tuple[Point, np.ndarray]]:
-    """The nodes in (0, 1) that each halving of the step adds, as a column, and their weights."""
-    reach = 3.0
-    for level in range(9):
-        step = 0.5 ** (level + 1)
-        t = np.arange(-reach, reach + step, step)
-        t = t[1::2] if level else t
-        u = FromLogit(NUMPY, np.pi * np.sinh(t)[:, None])
-        yield u, step * np.pi * np.cosh(t) * (u.value * u.complement)[:, 0]
-
-
-_RULES = tuple(_tanh_sinh_rules())

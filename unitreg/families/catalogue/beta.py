@@ -3,7 +3,7 @@
 import numpy as np
 
 from unitreg.families.family import Family, Random, Shape, Shapes, spread
-from unitreg.families.incomplete import beta_log_tails, log_beta_kernel
+from unitreg.families.incomplete import beta_log_tails, beta_quantile, log_beta_kernel
 from unitreg.families.links import UNIT_LINKS
 from unitreg.families.namespace import Array, Namespace
 from unitreg.families.point import Point
@@ -29,11 +29,7 @@ class Beta(Family):
         return spread(mu.value, mu, shapes)
 
     def _quantile(self, xp: Namespace, u: Point, mu: Point, shapes: Shapes, tau: Array) -> Array:
-        a, b = _exponents(xp, mu, shapes)
-        # Solving for 1 − y costs a small y its digits, so it is kept for where u has lost its own.
-        top = u.complement < 1e-4
-        x = xp.betaincinv(xp.where(top, b, a), xp.where(top, a, b), xp.where(top, u.complement, u.value))
-        return xp.where(top, 1.0 - x, x)
+        return beta_quantile(xp, *_exponents(xp, mu, shapes), u).value
 
     def _draw(self, xp: Namespace, random: Random, mu: Point, shapes: Shapes, tau: Array) -> Array:
         return random("beta", *_exponents(xp, mu, shapes))

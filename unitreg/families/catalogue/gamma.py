@@ -8,6 +8,7 @@ from unitreg.families.family import Family, Random, Shape, Shapes, spread
 from unitreg.families.incomplete import gamma_log_tails, log_gamma_kernel
 from unitreg.families.namespace import Array, Namespace
 from unitreg.families.point import Point
+from unitreg.families.special import NEGLIGIBLE
 
 
 def _standardise(y: Point, mu: Point, shapes: Shapes) -> tuple[Array, Array, Array]:
@@ -33,7 +34,11 @@ class Gamma(Family):
         theta, top = shapes[0].value, u.complement < 1e-4
         # Each inverse returns at once from the probability 0 that it gets where the other is used.
         from_top = xp.gammainccinv(theta, xp.where(top, u.complement, 0.0))
-        return mu.value / theta * xp.where(top, from_top, xp.gammaincinv(theta, xp.where(top, 0.0, u.value)))
+        x = xp.where(top, from_top, xp.gammaincinv(theta, xp.where(top, 0.0, u.value)))
+        # Near zero the series' first term is exact, and x may underflow where the quantile does not.
+        log_leading = (u.log + xp.gammaln(theta + 1.0)) / theta
+        tiny = log_leading < NEGLIGIBLE
+        return xp.where(tiny, xp.exp(mu.log - shapes[0].log + log_leading), mu.value / theta * x)
 
     def _draw(self, xp: Namespace, random: Random, mu: Point, shapes: Shapes, tau: Array) -> Array:
         return mu.value / shapes[0].value * random("gamma", shapes[0].value, scale=1.0)

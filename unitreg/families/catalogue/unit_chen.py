@@ -1,10 +1,16 @@
 """Unit Chen: −log Y follows Chen's law."""
 
+import math
+
 from unitreg.families import bases, scales
 from unitreg.families.namespace import Array, Namespace
 from unitreg.families.point import view
 from unitreg.families.quantile import QuantileFamily
 from unitreg.families.special import NEGLIGIBLE, log_softplus
+
+# Long before this log z the whole law lies within one rounding error, so from here z may grow linearly
+# instead of overflowing.
+_STEEP = 600.0
 
 
 class ChenScale(scales.Scale):
@@ -16,7 +22,8 @@ class ChenScale(scales.Scale):
 
     @view
     def _z(self) -> Array:
-        return self.xp.exp(self.xp.minimum(self._log_z, 700.0))
+        xp = self.xp
+        return xp.exp(xp.minimum(self._log_z, _STEEP)) * (1.0 + xp.maximum(self._log_z - _STEEP, 0.0))
 
     @view
     def _log1mexp_z(self) -> Array:
@@ -31,7 +38,11 @@ class ChenScale(scales.Scale):
 
     @staticmethod
     def inverse(xp: Namespace, s: Array, theta: Array) -> Array:
-        return scales.LogEll.inverse(xp, -log_softplus(xp, -s, xp.softplus(-s)), theta)
+        z = xp.softplus(-s)
+        log_z = xp.minimum(log_softplus(xp, -s, z), _STEEP) + xp.maximum(z * math.exp(-_STEEP) - 1.0, 0.0)
+        # A law narrower than rounding error is rounded up: just below it the log density overflows.
+        log_z = xp.where(log_z > 30.0, log_z - 2e-15 * (log_z + theta), log_z)
+        return scales.LogEll.inverse(xp, -log_z, theta)
 
 
 FAMILY = QuantileFamily("unit_chen", "UnitChen", bases.Gumbel, ChenScale, centre=0.6)

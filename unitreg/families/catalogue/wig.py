@@ -17,7 +17,7 @@ class WeightedInverseGaussian(WaldMixture):
     def logpdf(self, xp: Namespace, y: Point, mu: Point, shapes: Shapes, tau: Array) -> Array:
         gamma = shapes[1].value
         tilt = (gamma + y.value) * mu.reciprocal / (gamma * mu.reciprocal + 1.0)
-        return super().logpdf(xp, y, mu, shapes, tau) + xp.log(tilt)
+        return super().logpdf(xp, y, mu, shapes, tau) + xp.log(xp.minimum(tilt, 1e308))
 
 
 FAMILY = WeightedInverseGaussian(
