@@ -52,7 +52,7 @@ def starting_point(
     for name, centre in centres.items():
         set_level(name, centre - np.mean(rows.offsets.get(name, 0.0)))
     for mass in likelihood.masses:
-        odds = np.mean(problem.kinds == KINDS.index(mass)) / np.mean(inside)
+        odds = max(np.sum(problem.kinds == KINDS.index(mass)), 0.5) / np.sum(inside)  # a refit may have none
         set_level(mass, np.log(odds) - np.mean(rows.offsets.get(mass, 0.0)))
     x = admit(x)
 
