@@ -17,7 +17,6 @@ def run_tasks[Task, Result](
     *,
     client: Any = None,
     workers: int | None = None,
-    most_workers: int | None = None,
 ) -> Iterator[tuple[int, Result]]:
     """Yield each task's position and result, in the order in which they finish.
 
@@ -31,7 +30,7 @@ def run_tasks[Task, Result](
         A ``dask.distributed.Client`` that runs the tasks.
     workers
         How many local processes to use. By default the tasks start in this process, and move to one
-        process a core, up to `most_workers`, if enough work is left to repay starting them.
+        process a core if enough work is left to repay starting them.
     """
     if workers is not None:
         require_count("workers", workers, 1)
@@ -40,7 +39,7 @@ def run_tasks[Task, Result](
             raise ModelError("client must be a dask.distributed.Client, and cannot be given with workers.")
         yield from _on_cluster(function, tasks, client)
         return
-    done, seconds = 0, []
+    done, seconds = 0, list[float]()
     while done < len(tasks) and (workers == 1 or (workers is None and not _repays(seconds, len(tasks)))):
         started = time.perf_counter()
         result = _call(function, done, tasks[done])
@@ -51,7 +50,7 @@ def run_tasks[Task, Result](
         return
     from joblib import Parallel, cpu_count, delayed
 
-    count = min(workers or min(cpu_count(), most_workers or len(tasks)), len(tasks) - done)
+    count = min(workers or cpu_count(), len(tasks) - done)
     # Memory-mapped arguments would be read-only, which compiled kernels take for another type.
     pool = Parallel(
         count, backend="loky", return_as="generator_unordered", max_nbytes=None, inner_max_num_threads=1

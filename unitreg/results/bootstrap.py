@@ -40,8 +40,8 @@ def simulable(regression: Regression) -> Regression:
     if weights is not None:
         if (weights % 1).any() or weights.sum() > MOST_OBSERVATIONS:
             raise ModelError(
-                "A bootstrap simulates each observation that the weights count, so they must be whole numbers "
-                f"that sum to at most {MOST_OBSERVATIONS:,}. Leave out bootstrap=."
+                "A bootstrap simulates each observation that the weights count, so they must be whole "
+                f"numbers that sum to at most {MOST_OBSERVATIONS:,}. Leave out bootstrap=."
             )
         regression = repeated(regression, weights.astype(int))
     return replace(regression, design=replace(regression.design, weights=None, censoring=None))
@@ -79,7 +79,7 @@ def p_values(
     batched: bool = True,
     **where: Any,
 ) -> tuple[np.ndarray, int]:
-    """The chance of statistics as large as `observed` under `point`, and how many replicates that rests on."""
+    """The chance of statistics as large as `observed` under `point`, and the replicates behind it."""
     entropy = np.random.SeedSequence(None if seed is None else require_count("seed", seed, 0)).entropy
     step = min(max(_CELLS_A_BATCH // len(regression.design.y), 1), 100) if batched else 1
     batches = [range(start, min(start + step, replicates)) for start in range(0, replicates, step)]

@@ -15,7 +15,6 @@ from unitreg.results.refits import gather, log_sum_exp, warn_of
 
 _FEWEST_DRAWS = 100
 _CELLS_A_TASK = 2**22
-_MOST_WORKERS = 2  # each holds its own ArviZ, and together they must stay within a gigabyte
 _BOUNDED = 10.0  # a largest weight of this many times the mean is harmless
 
 
@@ -55,20 +54,21 @@ class Importance:
     ) -> np.ndarray:
         """`function` of pieces of `rows`, joined along the last axis. `where` is for `run_tasks`."""
         pieces = np.array_split(rows, min(-(-len(rows) * len(self.values) // _CELLS_A_TASK), len(rows)))
-        found = gather(
-            function, pieces, progress, len, ("Leaving out", "rows"), most_workers=_MOST_WORKERS, **where
-        )
+        if where["client"] is None and where["workers"] is None:
+            where["workers"] = 1  # each further process would hold its own ArviZ, some 350 MB
+        found = gather(function, pieces, progress, len, ("Leaving out", "rows"), **where)
         return np.concatenate(found, axis=-1)
 
     def warn_unreliable(self, labels: pd.Index, k: np.ndarray, call: str) -> None:
         """Name the rows, worst first, whose Pareto k is too high."""
         high = np.flatnonzero(k > self.good_k)
         if len(high):
+            named = errors.rows(labels[high[np.argsort(-k[high])]])
+            which = "it" if len(high) == 1 else "each in turn, or use kfold() if they are many"
             warn_of(
-                f"The leave-one-out estimate is unreliable for {errors.rows(labels[high[np.argsort(-k[high])]])}"
-                f" (Pareto k above {self.good_k:.2f}, up to {k[high].max():.2f}): the fit leans heavily on "
-                f"{'it' if len(high) == 1 else 'each'}. Call {call}(refit=True) to refit without "
-                f"{'it' if len(high) == 1 else 'each in turn, or use kfold() if they are many'}.",
+                f"The leave-one-out estimate is unreliable for {named} (Pareto k above {self.good_k:.2f}, "
+                f"up to {k[high].max():.2f}), on which the fit leans heavily. "
+                f"Call {call}(refit=True) to refit without {which}.",
                 errors.FitWarning,
             )
 

@@ -119,9 +119,9 @@ def _folds(observed: Observed, k: int, rng: np.random.Generator) -> Iterator[Fol
     if counts.sum() >= _MOST_OBSERVATIONS:
         raise DataError(f"kfold() can deal fewer than {_MOST_OBSERVATIONS:,} observations. Pass by=.")
     left = counts.astype(np.int64)
-    k = min(k, left.sum())
+    k = min(k, int(left.sum()))
     for number in range(k):
-        dealt = rng.multivariate_hypergeometric(left, left.sum() // (k - number))
+        dealt = rng.multivariate_hypergeometric(left, int(left.sum()) // (k - number))
         left -= dealt
         rows = np.flatnonzero(dealt[units])
         whole = (dealt == counts)[units[rows]]

@@ -67,7 +67,7 @@ class Observed:
         return float(total), float(np.sqrt(squares * count / (count - ddof)))
 
     def estimated_total(self, scores: np.ndarray, rough: np.ndarray) -> tuple[float, float, float]:
-        """`total` and its subsampling error, from `scores` on a subsample (NaN elsewhere) and `rough` ones."""
+        """`total` and its subsampling error, from `scores` (NaN outside a subsample) and `rough` ones."""
         from arviz_stats.base import array_stats
 
         known, weights = ~np.isnan(scores), self.weights

@@ -54,7 +54,8 @@ def prediction_error(
     """The mean squared error of predicting each observation from all the others.
 
     A row's prediction is the mean of its response. For a Bayesian fit that is the median of that mean over
-    the leave-one-out posterior, found by importance sampling. A maximum-likelihood fit is refitted for each row.
+    the leave-one-out posterior, found by importance sampling. A maximum-likelihood fit is refitted
+    for each row.
 
     Parameters
     ----------
@@ -149,8 +150,8 @@ def _result(fit: Any, observed: Observed, rows: np.ndarray, predictions: np.ndar
     if censoring is not None and censoring.any():
         squares[censoring != 0] = np.nan
         warn_of(
-            f"The errors of the {np.count_nonzero(censoring):,} censored rows are unknown and left out, so this "
-            "is the error on the uncensored rows only. loo() and kfold() score every row.",
+            f"The errors of the {np.count_nonzero(censoring):,} censored rows are unknown and left out, "
+            "so this is the error on the uncensored rows only. loo() and kfold() score every row.",
             errors.DataWarning,
         )
     undefined = observed.index[rows[np.isnan(predictions[rows])]]

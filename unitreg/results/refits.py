@@ -45,7 +45,8 @@ class Refitter:
     def of(cls, fit: Any) -> "Refitter":
         if not is_bayesian(fit):
             return cls(fit.regression, "mle")
-        return cls(fit.regression, fit.draws.method, *fit.draws.values.shape[:2], fit.draws.seed)
+        chains, draws, _ = fit.draws.values.shape
+        return cls(fit.regression, fit.draws.method, chains, draws, fit.draws.seed)
 
     def estimate(self, regression: Regression, number: int) -> tuple[np.ndarray, bool]:
         """Values (draws, size) for `regression`, and whether they can be trusted. `number` picks the seed."""
@@ -132,7 +133,7 @@ def gather(
     counting: tuple[str, str] = ("Refitting", "fits"),
     **where: Any,
 ) -> list[Any]:
-    """Each task's result, in order. `size` is a task's share of the progress bar, and `where` is for `run_tasks`."""
+    """Each task's result, in order. `size` is its share of the progress bar; `where` is for `run_tasks`."""
     found = {}
     with bar(sum(map(size, tasks)), counting[0], progress, counting[1]) as shown:
         for position, result in run_tasks(function, tasks, **where):

@@ -70,6 +70,12 @@ class Candidate:
             )
         return regression
 
+    def outline_if_possible(self, covariates: pd.DataFrame) -> Regression | None:
+        try:
+            return self.outline(covariates)
+        except (DataError, ModelError):
+            return None
+
     def describe(self) -> dict[str, Any]:
         """Plain values that identify it."""
         likelihood, priors = self.likelihood, {label: as_prior(text) for label, text in self.priors.items()}
@@ -84,6 +90,10 @@ class Candidate:
         }
 
 
-def stacks(regression: Regression) -> bool:
-    """Whether each row's columns depend on that row alone, so that many replicates can share one table."""
-    return not regression.design.recipe.learnt.states and not regression.layout.terms
+def stacks(regression: Regression, fitting: bool = False) -> bool:
+    """Whether each row's columns depend on that row alone, so that many replicates can share one table.
+
+    For `fitting` them together, they cannot have offsets of their own either.
+    """
+    offsets = fitting and any(block.offset is not None for block in regression.design.blocks.values())
+    return not (regression.design.recipe.learnt.states or regression.layout.terms or offsets)

@@ -44,12 +44,15 @@ def opened(path: str | os.PathLike[str] | None, design: Mapping[str, Any]) -> It
 
 def _claim(connection: sqlite3.Connection, where: str, design: str) -> None:
     connection.execute("BEGIN IMMEDIATE")
-    if connection.execute("SELECT 1 FROM sqlite_master").fetchone() is None:
+    # By size, because SQLite takes a file of one byte for an empty database.
+    if where == ":memory:" or not os.path.getsize(where):
         connection.execute(f"PRAGMA application_id = {_APPLICATION}")
         connection.execute("CREATE TABLE design (json TEXT)")
         connection.execute("CREATE TABLE batches (number INTEGER PRIMARY KEY, numbers BLOB)")
         connection.execute("INSERT INTO design VALUES (?)", (design,))
-    connection.execute("COMMIT")
+        connection.execute("COMMIT")
+    else:
+        connection.execute("ROLLBACK")
     if connection.execute("PRAGMA application_id").fetchone()[0] != _APPLICATION:
         raise DataError(f"{where} is not a study's checkpoint. Give another path.")
     stored = json.loads(connection.execute("SELECT json FROM design").fetchone()[0])

@@ -33,7 +33,7 @@ class Covariates:
             return pd.DataFrame(index=range(n))
         if n > len(self.table):
             raise DataError(
-                f"A sample of {n:,} needs as many rows of covariates, but there are {len(self.table):,}."
+                f"A sample of {n:,} needs that many rows of covariates; there are {len(self.table):,}."
             )
         return self.table.iloc[:n]
 
@@ -42,8 +42,8 @@ class Covariates:
         first, second = (self._digest(self.draw(np.random.default_rng(0), n, 1)) for _ in range(2))
         if first != second:
             raise ModelError(
-                "The covariates differ from call to call under one seed, so the study could not be repeated or "
-                "resumed. Draw them only from the generator passed in: lambda rng, n: {'x': rng.normal(size=n)}."
+                "The covariates differ from call to call under one seed, so the study could not be repeated. "
+                "Draw them only from the generator passed in: lambda rng, n: {'x': rng.normal(size=n)}."
             )
         return first
 
@@ -55,9 +55,7 @@ class Covariates:
 
 def _columns(drawn: Any, n: int) -> Any:
     if not isinstance(drawn, Mapping | pd.DataFrame) or any(np.shape(drawn[name]) != (n,) for name in drawn):
-        raise DataError(
-            f"covariates(rng, n) must return a dict of columns or a pandas frame, each with n values (here {n:,})."
-        )
+        raise DataError(f"covariates(rng, n) must return a dict of columns, each with n values (here {n:,}).")
     return drawn
 
 

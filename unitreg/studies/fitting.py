@@ -47,14 +47,12 @@ class Estimator:
         shared = len(frame) == n
         found = np.full((count, len(labels), len(FIELDS)), np.nan)
         found[..., -1] = STATUSES.index(FAILED)
-        if self.method == "mle" and not candidate.masses:
-            whole = outline or candidate.outline(frame)
-            offsets = any(block.offset is not None for block in whole.design.blocks.values())
-            if shared or (stacks(whole) and not offsets):
-                quantities = Quantities.for_model(candidate, whole)
-                if quantities.labels == labels:
-                    self._together(whole, quantities, y, found)
-                    return found
+        batched = self.method == "mle" and not candidate.masses and not np.isnan(y).any()
+        if batched and (whole := outline or candidate.outline_if_possible(frame)):
+            quantities = Quantities.for_model(candidate, whole)
+            if (shared or stacks(whole, fitting=True)) and quantities.labels == labels:
+                self._together(whole, quantities, y, found)
+                return found
         for i in range(count):
             try:
                 regression = candidate.on(frame if shared else frame.iloc[i * n : (i + 1) * n], y[i])
@@ -124,7 +122,7 @@ class Estimator:
     def _profile(
         self, regression: Regression, optimum: Optimum, quantities: Quantities, found: np.ndarray
     ) -> None:
-        """Amend one replicate's records. An estimate at a boundary is its limit, and has no standard error."""
+        """Amend one replicate's records. An estimate at a boundary is its limit, with no standard error."""
         if optimum.boundaries:
             found[:, -1] = STATUSES.index(BOUNDARY)
         name, every = quantities.textbook, self.interval == "profile"

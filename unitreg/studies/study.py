@@ -16,7 +16,7 @@ from unitreg.inference.sampling import checked_size
 from unitreg.parallel import run_tasks
 from unitreg.regression import Regression
 from unitreg.results.arguments import checked_level
-from unitreg.studies.candidate import Candidate
+from unitreg.studies.candidate import Candidate, stacks
 from unitreg.studies.checkpoint import opened
 from unitreg.studies.fitting import Estimator
 from unitreg.studies.measures import FIELDS, STATUSES, measures
@@ -26,6 +26,7 @@ from unitreg.studies.truth import Truth
 # Batches depend on the design alone, and each has its own seed: that is why any split gives the same numbers.
 _CELLS_A_BATCH = 50_000
 _MOST_A_BATCH = {"mle": 500, "nuts": 5, "laplace": 10}
+_MOST_ONE_BY_ONE = 20
 _MOST_FITS = 10_000_000
 _MOST_ROWS = 10_000_000
 _PILOT_ROWS = 2000
@@ -62,8 +63,9 @@ class Study:
     level : float
         Of the intervals.
     interval : str, optional
-        For maximum likelihood ``"wald"`` (as in ``summary``: on the log scale for a shape), ``"symmetric"`` (the
-        estimate ± z standard errors) or ``"profile"``; otherwise ``"eti"`` or ``"hdi"``. The first is the default.
+        For maximum likelihood ``"wald"`` (as in ``summary``: on the log scale for a shape), ``"symmetric"``
+        (the estimate ± z standard errors) or ``"profile"``; otherwise ``"eti"`` or ``"hdi"``.
+        The first is the default.
     draws, chains : int
         Of each Bayesian fit.
     seed : int
@@ -102,12 +104,17 @@ class Study:
             )
         self._covariates = [truth.covariates.fingerprint(n) for n in self.sizes]
         n = max(self.sizes)
-        frame, true, _ = truth.simulate(np.random.default_rng(self.seed), n, -(-_PILOT_ROWS // n))
-        self._fitted = {}
+        frame = truth.covariates.draw(np.random.default_rng(self.seed), n, -(-_PILOT_ROWS // n))
+        true = truth.model.outline(frame)
+        truth.values(true)  # refuses parameters that are not the model's
+        truth.simulate(np.random.default_rng(self.seed), n, 2)
+        self._fitted, self._most_a_batch = {}, _MOST_A_BATCH[method]
         for name, candidate in candidates.items():
             outline = candidate.outline(frame)
             _require_fittable(candidate, outline, method)
             draws, chains = checked_size(outline, draws, chains)
+            if interval == "profile" or not _fits_together(outline, truth.covariates.fixed):
+                self._most_a_batch = min(self._most_a_batch, _MOST_ONE_BY_ONE)
             labels = Quantities.for_model(candidate, outline).labels
             self._fitted[name] = _Fitted(candidate, labels, true_values(truth, true, candidate, outline))
         self._estimator = Estimator(method, checked_level(level), interval, draws, chains)
@@ -157,8 +164,8 @@ class Study:
         table = pd.DataFrame([key | measures(records, key.pop("true")) for key, records in self._cells()])
         if failed := table.groupby(["model", "n"], sort=False)["failed"].first().sum():
             warn(
-                f"{failed:,} fits failed or did not converge. They are counted under 'failed' and left out of "
-                "the measures, which may flatter the estimator. estimates() lists them.",
+                f"{failed:,} fits failed or did not converge. They are counted under 'failed' and left "
+                "out of the measures, which may flatter the estimator. estimates() lists them.",
                 ConvergenceWarning,
             )
         return table
@@ -169,8 +176,8 @@ class Study:
         Returns
         -------
         pandas.DataFrame
-            A row for each ``model``, ``n``, ``parameter`` and ``replicate``, with ``true``, ``estimate``, ``se``,
-            ``lower``, ``upper`` and ``status`` (regular, boundary or failed).
+            A row for each ``model``, ``n``, ``parameter`` and ``replicate``, with ``true``, ``estimate``,
+            ``se``, ``lower``, ``upper`` and ``status`` (regular, boundary or failed).
         """
         if len(self._records) < len(self._batches()):
             raise ModelError("The study is not finished. Call run() first.")
@@ -186,7 +193,7 @@ class Study:
     def _batches(self) -> list[_Batch]:
         batches = []
         for n in self.sizes:
-            step = min(max(_CELLS_A_BATCH // n, 1), _MOST_A_BATCH[self._estimator.method])
+            step = min(max(_CELLS_A_BATCH // n, 1), self._most_a_batch)
             batches += [
                 _Batch(n, at, min(step, self.replicates - at)) for at in range(0, self.replicates, step)
             ]
@@ -231,6 +238,13 @@ def _by_name(truth: Truth, fitted: Any) -> Mapping[Any, Any]:
     if not all(isinstance(name, str) for name in names):
         raise ModelError("fitted is a list of families, or a dict such as {'small': {'formula': 'y ~ 1'}}.")
     return {name: name for name in names}
+
+
+def _fits_together(outline: Regression, fixed: bool) -> bool:
+    """Whether a batch's maxima are found at once. If not, short batches keep the work spread and saved."""
+    likelihood = outline.likelihood
+    irregular = likelihood.masses or likelihood.link.positive or any(s.weak for s in likelihood.family.shapes)
+    return not irregular and (fixed or stacks(outline, fitting=True))
 
 
 def _require_fittable(candidate: Candidate, outline: Regression, method: str) -> None:

@@ -57,7 +57,7 @@ class Truth:
 
     @classmethod
     def distribution(cls, name: str, **parameters: float) -> "Truth":
-        """Independent draws from a textbook distribution, as in ``Truth.distribution("lep", alpha=2, beta=2)``.
+        """One sample of a textbook distribution, as in ``Truth.distribution("lep", alpha=2, beta=2)``.
 
         The names are those of ``fit_distribution``, and the study reports the textbook's parameters.
         """
@@ -94,7 +94,7 @@ class Truth:
             raise ModelError(
                 f"The {family.name} family cannot be fitted to responses that have no upper bound."
             )
-        inherited = {
+        inherited: dict[str, Any] = {
             "tau": true.tau if family.has_tau else None,
             "link": true.link.name if true.link.name in family.links else None,
             "bounds": own.bounds if math.isfinite(family.upper) else None,
@@ -129,26 +129,37 @@ class Truth:
 
     def simulate(
         self, rng: np.random.Generator, n: int, count: int
-    ) -> tuple[pd.DataFrame, Regression, np.ndarray]:
-        """The covariates of `count` replicates, the true model on them, and the responses (count, n)."""
+    ) -> tuple[pd.DataFrame, Regression | None, np.ndarray]:
+        """The covariates of `count` replicates, the true model on them, and the responses (count, n).
+
+        Covariates that cannot carry the true model, as when they lack a factor's level, get NaN responses.
+        """
         frame = self.covariates.draw(rng, n, count)
-        whole = self.model.outline(frame)
-        if self.covariates.fixed:
-            y = self._responses(whole, count, rng)
+        whole = self._outline(frame)
+        if whole is None or self.covariates.fixed:
+            y = self._responses(whole, count, n, rng)
         elif stacks(whole):
-            y = self._responses(whole, 1, rng)
+            y = self._responses(whole, 1, n * count, rng)
         else:
             parts = (frame.iloc[start : start + n] for start in range(0, n * count, n))
-            y = np.array([self._responses(self.model.outline(part), 1, rng) for part in parts])
+            y = np.array([self._responses(self._outline(part), 1, n, rng) for part in parts])
         return frame, whole, y.reshape(count, n)
 
-    def _responses(self, regression: Regression, count: int, rng: np.random.Generator) -> np.ndarray:
+    def _outline(self, frame: pd.DataFrame) -> Regression | None:
+        regression = self.model.outline_if_possible(frame)
+        return regression if regression and self.parameters.keys() <= set(regression.layout.labels) else None
+
+    def _responses(
+        self, regression: Regression | None, count: int, n: int, rng: np.random.Generator
+    ) -> np.ndarray:
+        if regression is None:
+            return np.full((count, n), np.nan)
         values = np.tile(self.values(regression), (count, 1))
         law = regression.conditional(values, groups="new", seed=int(rng.integers(2**63)))
         if law.undefined.any():
             raise ModelError(
-                f"The {regression.likelihood.link.name} link needs a positive predictor, and the true one is not "
-                "on some simulated rows. Raise the intercept, bound the covariates, or use link='log'."
+                f"The {regression.likelihood.link.name} link needs a positive predictor, and the true one "
+                "is not on some rows. Raise the intercept, bound the covariates, or use link='log'."
             )
         return np.array(law.sample(rng))
 
