@@ -32,10 +32,17 @@ class Formulas:
         return columns_of(group.by for side in self.predictors.values() for group in side.groups)
 
     def declared_factors(self) -> tuple[str, ...]:
-        """The columns that the formulas themselves make factors, as groupings or by ``C(column)``."""
-        parts = (part for side in self.predictors.values() for term in side.terms for part in term)
-        inner = [part.arguments[0] for part in parts if part.function == "C"]
-        return (*self.grouping_columns(), *(part.label for part in inner if part.function == "column"))
+        """The columns that the formulas use as factors alone: as groupings or in ``C(column)``."""
+        sides = [*self.predictors.values()]
+        sides += [group.effects for side in sides for group in side.groups]
+        parts = [part for side in sides for term in (*side.terms, side.offsets) for part in term]
+        otherwise = {
+            name
+            for part in parts
+            if part.function != "C" or part.arguments[0].function != "column"
+            for name in part.columns
+        }
+        return tuple(name for name in self.covariates() if name not in otherwise)
 
     def mentioned(self) -> tuple[str, ...]:
         written = (name for side in self.predictors.values() for name in side.mentioned)

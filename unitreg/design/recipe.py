@@ -75,19 +75,26 @@ class Recipe:
         named = [name for name in (self.weights, self.censored) if name is not None]
         return tuple(dict.fromkeys([*self.response_columns, *self.covariates, *named]))
 
+    def read(self, new: Any, groups: bool = True) -> pd.DataFrame:
+        """New rows as a frame. In a file, a factor's cells are read as its fitted levels were."""
+        return self._frame(new, self._parsed.covariates(groups))
+
+    def _frame(self, data: Any, names: Sequence[str]) -> pd.DataFrame:
+        known = {name: levels for name, levels in self.learnt.levels.items() if name in names}
+        return as_frame(data, names, labels=known)
+
     def apply(self, new: Any, groups: bool = True) -> Rows:
         """The blocks of new rows, which need no response. Rows with a missing covariate are left out.
 
         With ``groups=False`` the blocks have no group terms, and their columns need not be in `new`.
         """
-        names = self._parsed.covariates(groups)
-        table = as_frame(new, names, factors=self._parsed.declared_factors())
-        frame, complete = complete_rows(table, names)
+        table = self.read(new, groups)
+        frame, complete = complete_rows(table, self._parsed.covariates(groups))
         return Rows(self._blocks(Evaluator(frame, self.learnt), groups), table.index, complete)
 
     def rebuild(self, frame: Any) -> "Design":
         """The design of a table that has the response too, with nothing learnt afresh."""
-        return self._design(as_frame(frame, self._columns), learning=False)
+        return self._design(self._frame(frame, self._columns), learning=False)
 
     def to_json(self) -> str:
         """The recipe as text for `from_json`."""
@@ -233,7 +240,7 @@ def build_design(
     outline = parse_formulas(texts, submodels, UNKNOWN_OTHERS)
     needed = [*outline.mentioned(), *named]
     has_dot = UNKNOWN_OTHERS[0] in needed
-    table = as_frame(data, None if has_dot else needed, factors=outline.declared_factors())
+    table = as_frame(data, None if has_dot else needed, labels=dict.fromkeys(outline.declared_factors(), ()))
     require_columns(table, [name for name in needed if name not in UNKNOWN_OTHERS])
     taken = {*outline.response.columns, *outline.grouping_columns(), *named}
     others = tuple(dict.fromkeys(name for name in table.columns if name not in taken)) if has_dot else ()

@@ -6,7 +6,7 @@ from unitreg.design.tokens import Token, split, tokenise
 
 
 def same_terms(parameter: str, formula: str) -> str:
-    """`parameter ~` the terms of `formula`, less its offsets and group effects, which belong to `mu` alone."""
+    """`parameter ~` the terms of `formula`, less the offsets and group effects, which are `mu`'s alone."""
     parts = split(split(tokenise(formula), "~")[1], "+")
     return f"{parameter} ~ {' + '.join(_text(part) for part in parts if part and _is_shared(part[0])) or 1}"
 

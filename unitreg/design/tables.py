@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -15,20 +16,39 @@ FACTOR_KINDS = ("text", "category")
 KINDS = (*_KINDS.values(), *FACTOR_KINDS)
 
 
-def as_frame(data: Any, columns: Sequence[str] | None = None, *, factors: Sequence[str] = ()) -> pd.DataFrame:
+@dataclass(frozen=True)
+class TableFile:
+    """A file with options for `read_table`, to be read once a model says which columns it needs."""
+
+    path: str | os.PathLike[str]
+    options: Mapping[str, Any] = field(default_factory=dict)
+
+    def read(self, columns: Sequence[str] | None, labels: Mapping[str, Sequence[Any]]) -> pd.DataFrame:
+        from unitreg.design.files import read_table
+
+        options = dict(self.options)
+        options["labels"] = {**dict.fromkeys(options.get("labels", ()), ()), **labels}
+        return read_table(self.path, columns, **options)
+
+
+def as_frame(
+    data: Any, columns: Sequence[str] | None = None, *, labels: Mapping[str, Sequence[Any]] | None = None
+) -> pd.DataFrame:
     """Any accepted table as a pandas frame whose column names are text.
 
     Parameters
     ----------
     data
-        A pandas or polars frame, a dict of columns (or of single values, for one row), or a path.
+        A pandas or polars frame, a dict of columns (or of one row's values), a path or a `TableFile`.
     columns
         The columns that will be needed. They help to find a file's header; others may be left out.
-    factors
-        Those of them that are known to hold labels, so that a word among a file's numbers is no error.
+    labels
+        Those of them that hold labels, each with any levels that are known. Only a file needs telling.
     """
     if isinstance(data, str | os.PathLike):
-        data = _from_file(data, columns, factors)
+        data = TableFile(data)
+    if isinstance(data, TableFile):
+        data = data.read(columns, labels or {})
     elif isinstance(data, Mapping):
         data = _from_mapping(data)
     elif type(data).__module__.startswith("polars.") and hasattr(data, "lazy"):
@@ -44,19 +64,6 @@ def as_frame(data: Any, columns: Sequence[str] | None = None, *, factors: Sequen
     if data.columns.inferred_type != "string":
         data = data.set_axis([str(name) for name in data.columns], axis="columns")
     return data
-
-
-def _from_file(
-    path: str | os.PathLike[str], columns: Sequence[str] | None, factors: Sequence[str]
-) -> pd.DataFrame:
-    from unitreg.design.files import read_table
-    from unitreg.design.files.column import MISSING
-
-    table = read_table(path, None if columns is None else [name for name in columns if name not in factors])
-    # A column that was not asked for may come as raw text, in which "NA" would pass for a level.
-    if any(table[name].isin(MISSING).any() for name in factors if name in table):
-        return read_table(path, columns)
-    return table
 
 
 def _from_mapping(data: Mapping[Any, Any]) -> pd.DataFrame:

@@ -28,7 +28,7 @@ def table():
 @pytest.mark.parametrize("saving", [{"index": False}, {"sep": "\t", "na_rep": "NA", "encoding": "utf-8-sig"}])
 def test_both_routes_give_back_the_saved_table_exactly(tmp_path, table, saving):
     table.to_csv(tmp_path / "t.csv", **saving)
-    pd.testing.assert_frame_equal(read_plain(tmp_path / "t.csv", ()), table, check_exact=True)
+    pd.testing.assert_frame_equal(read_plain(tmp_path / "t.csv", (), {}), table, check_exact=True)
     pd.testing.assert_frame_equal(read_table(tmp_path / "t.csv", header=1), table, check_exact=True)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import chain
+from typing import Any
 
 import pandas as pd
 import pyarrow as pa
@@ -18,7 +19,10 @@ _MEASUREMENT = r"^[-−(<>]?\d[\d.,]*( ?[\pL°][\pL/²³]*|[-)*]+)?$"
 
 
 class Column:
-    """A column's cells, and the numbers that they would be under each decimal mark."""
+    """A column's cells, and the numbers that they would be under each decimal mark.
+
+    `levels` is None unless the column is known to hold labels, and empty if which ones is not known.
+    """
 
     def __init__(
         self,
@@ -28,17 +32,31 @@ class Column:
         missing: Sequence[str] = (),
         marks: str = ".,",
         as_text: bool = False,
+        levels: Sequence[Any] | None = None,
     ) -> None:
         self.name, self.raw, self.body, self.marks, self.as_text = name, cells, body, marks, as_text
         self.na_is_missing = body.quotes_text or "NA" in missing
-        absent = pc.is_in(cells, pa.array(["", *missing, *([] if as_text else MISSING)]))
+        self.levels, self.words = levels, [level for level in levels or () if isinstance(level, str)]
+        usual = [] if as_text else [mark for mark in MISSING if mark not in self.words]
+        absent = pc.is_in(cells, pa.array(["", *missing, *usual]))
         self.cells = pc.if_else(absent, None, cells) if absent.true_count else cells
-        self.readings = {} if as_text else numerals.readings(self.cells, marks)
+        self.readings = {} if as_text or self.words else numerals.readings(self.cells, marks)
+        if levels is not None and not levels and self._are_codes():
+            self.readings = {}
+
+    def _are_codes(self) -> bool:
+        """Whether numbers would lose what the labels say: the zeros of 007, or 1.10 beside 1.1."""
+        return bool(self.readings) and (
+            pc.match_substring_regex(self.cells, r"^0\d").true_count > 0
+            or all(len(values.unique()) < len(self.cells.unique()) for values in self.readings.values())
+        )
 
     def convert(self, proven_marks: set[str], dayfirst: bool | None) -> pd.Series:
         """The column's values. `proven_marks` are the decimal marks that other columns clearly use."""
         if self.as_text:
             return self.cells.to_pandas()
+        if self.words:
+            return self._labels()
         if self.readings:
             return self._numbers(proven_marks)
         # Spare a long column of names the search for its distinct values.
@@ -51,11 +69,12 @@ class Column:
             truth = pc.equal(pc.utf8_lower(labels), "true").take(codes).to_pandas()
             return truth.astype("boolean" if codes.null_count else bool)
         is_date = pc.match_substring_regex(labels, dates.PATTERN)
-        if _prevails(is_date, codes):
+        if _prevails(is_date, codes) and (self.levels is None or not is_date.false_count):
             found = dates.readings(labels, labels[pc.index(is_date, True).as_py()].as_py(), dayfirst)
             if found:
                 return self._dates(found, codes)
-        self._refuse_strays(labels, codes)
+        if self.levels is None:
+            self._refuse_strays(labels, codes)
         return self._labels()
 
     def _numbers(self, proven_marks: set[str]) -> pd.Series:
@@ -125,7 +144,7 @@ class Column:
             raise self._stray(pc.invert(either).take(codes), "number")
 
     def _labels(self) -> pd.Series:
-        if self.cells.null_count and not self.na_is_missing:
+        if self.cells.null_count and not self.na_is_missing and "NA" not in self.words:
             is_na = pc.equal(self.raw, "NA")
             if is_na.true_count and not pc.match_substring_regex(self.cells, "^[A-Z]{2,5}$").false_count:
                 raise self._error(
@@ -137,7 +156,14 @@ class Column:
         if pc.all(pc.string_is_ascii(self.cells)).as_py():
             return text
         # Labels that look the same must not make two levels.
-        return text.str.normalize("NFC").str.replace("\u00a0", " ")
+        known = pd.Series(self.words, dtype="str")
+        spellings = known.set_axis(_normalised(known))
+        text = _normalised(text)
+        return (
+            text.map(spellings[~spellings.index.duplicated()]).fillna(text).astype("str")
+            if self.words
+            else text
+        )
 
     def _two_ways(self, where: pa.Array) -> DataError:
         return self._error(
@@ -151,7 +177,7 @@ class Column:
         return self._error(
             where,
             f"is not a {kind}. Correct it, or pass missing=[{_shown(self.raw[row])}] if it marks a missing "
-            f"value, skip=[{self.body.lines[row]}] to leave the row out, or text=[{self.name!r}] if the "
+            f"value, skip=[{self.body.lines[row]}] to leave the row out, or labels=[{self.name!r}] if the "
             f"column holds labels.{hint}",
         )
 
@@ -161,6 +187,10 @@ class Column:
         return DataError(
             f"In column {self.name!r}, {_shown(self.raw[row])} on {self.body.place(row)}{more} {problem}"
         )
+
+
+def _normalised(text: pd.Series) -> pd.Series:
+    return text.str.normalize("NFC").str.replace("\u00a0", " ")
 
 
 def _prevails(fits: pa.Array, codes: pa.Array) -> bool:

@@ -37,9 +37,10 @@ def _decode(data: bytes, encoding: str | None) -> str:
         data, steps=1, chunk_size=1, threshold=np.inf, cp_isolation=candidates
     ).best()
     if match is None or "\0" in str(match):
+        stray = "" if match is None else ": it holds NUL bytes"
         raise DataError(
-            f"The file is not xlsx, Parquet, or text in {', '.join(candidates)}. Unpack it if it is "
-            "compressed, save it as CSV or xlsx, or name its encoding, as in encoding='cp1250'."
+            f"The file is not xlsx, Parquet, or text in {', '.join(candidates)}{stray}. Unpack it if it "
+            "is compressed, save it as CSV or xlsx, or name its encoding, as in encoding='cp1250'."
         )
     return str(match)
 

@@ -28,6 +28,15 @@ def count_names(row: Sequence[str], needed: Collection[str]) -> int:
     return len({as_name(cell) for cell in row}.intersection(needed))
 
 
+def in_other_case(names: Sequence[str], needed: Collection[str]) -> dict[str, str]:
+    """The needed name for each of `names` that differs from it in case alone, if the header is so written."""
+    absent = set(needed).difference(names)
+    found = {name: want for want in absent for name in names if name.casefold() == want.casefold()}
+    # One name alone may be another variable, as R's row counter X is beside a missing x.
+    is_clear = len(absent) > 1 and sorted(found.values()) == sorted(absent)
+    return found if is_clear and found.keys().isdisjoint(needed) else {}
+
+
 def find_header(grid: Grid, needed: Collection[str]) -> int:
     """The row with most of the needed names, or failing that the one that looks like a header."""
     head = grid[:HEADER_SEARCH_ROWS].rows()

@@ -5,9 +5,10 @@ Anything out of the ordinary returns None, and is left to the route that looks a
 
 import os
 import warnings
-from collections.abc import Collection
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -23,22 +24,27 @@ from unitreg.design.files.table import with_row_names
 _EXCERPT_BYTES = 16_000
 
 
-def read_plain(file: Path, needed: Collection[str]) -> pd.DataFrame | None:
+def read_plain(
+    file: Path, needed: Collection[str], labels: Mapping[str, Sequence[Any]]
+) -> pd.DataFrame | None:
     """The table, if its header is on line 1 and it has no notes, totals or oddly written numbers."""
     if file.stat().st_size < 10 * _EXCERPT_BYTES:
         return None
     try:
-        return _read(file, needed)
+        return _read(file, needed, labels)
     except ValueError:  # pandas' errors and ours: the other route explains them by line
         return None
 
 
-def _read(file: Path, needed: Collection[str]) -> pd.DataFrame:
+def _read(file: Path, needed: Collection[str], labels: Mapping[str, Sequence[Any]]) -> pd.DataFrame:
     names, excerpt = _excerpt(file, needed)
-    columns = [Column("", cells, excerpt) for cells in excerpt.columns]
+    columns = [
+        Column("", cells, excerpt, levels=labels.get(name))
+        for name, cells in zip(names, excerpt.columns, strict=True)
+    ]
     for column in columns:
         column.convert(set(), None)  # raises where the excerpt leaves a doubt
-    numeric = [i for i, column in enumerate(columns) if column.readings]
+    numeric = [i for i, column in enumerate(columns) if column.readings and column.levels is None]
     with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
         parsed = pd.read_csv(
             file.absolute(),
@@ -46,6 +52,7 @@ def _read(file: Path, needed: Collection[str]) -> pd.DataFrame:
             header=0,
             names=range(len(names)),
             na_values={i: ["", *MISSING] for i in numeric},
+            dtype={i: "str" for i, name in enumerate(names) if name in labels},
             keep_default_na=False,
             compression=None,
         )
@@ -71,6 +78,7 @@ def _excerpt(file: Path, needed: Collection[str]) -> tuple[list[str], Grid]:
     _require(grid.delimiter in (",", "\t") and len(body) > 0 and not np.ptp(grid.widths))
     names = layout.column_names(grid[:1], body)
     _require(layout.find_header(grid, needed) == 0 and all(names[1:]) and len(set(names)) == len(names))
+    _require(not layout.in_other_case(names, needed))
     _require(not layout.count_footer_rows(body, len(names), keep_totals=False))
     _require(not any(map(layout.ends_with_statistic, body.columns)))
     _require(head.count(b"\n") * len(names) * file.stat().st_size / len(head) < MAX_CELLS)
@@ -84,7 +92,7 @@ def _numbers(values: pd.Series) -> pd.Series:
 
 
 def _text(values: pd.Series, sample: Column) -> pd.Series:
-    """Type a column that is not numeric, by its distinct labels where they repeat."""
+    """Type a column that was parsed as text, by its distinct labels where they repeat."""
     if values.dtype == bool:
         return values
     _require(isinstance(values.dtype, pd.StringDtype) and not values.hasnans)
@@ -94,9 +102,12 @@ def _text(values: pd.Series, sample: Column) -> pd.Series:
     labels = whole.dictionary if repeats else whole
     cells = pc.utf8_trim_whitespace(labels)
     # Messages from this route are never shown, so their line numbers do not matter.
-    column = Column("", cells, replace(sample.body, lines=np.broadcast_to(0, len(cells))))
+    column = Column(
+        "", cells, replace(sample.body, lines=np.broadcast_to(0, len(cells))), levels=sample.levels
+    )
     # A line break in a label may come from a quotation mark left open.
-    _require(not column.readings and b"\n" not in joined_bytes(cells) and not layout.is_total(cells).any())
+    _require(column.levels is not None or not column.readings)
+    _require(b"\n" not in joined_bytes(cells) and not layout.is_total(cells).any())
     typed = column.convert(set(), None)
     if not repeats:
         return typed

@@ -2,11 +2,12 @@
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from unitreg.errors import DataError
+from unitreg.design.files.cell_options import CellOptions
+from unitreg.errors import DataError, suggestion
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -24,13 +25,14 @@ def read_table(
     decimal: str | None = None,
     dayfirst: bool | None = None,
     missing: Iterable[str] = (),
+    labels: Iterable[str] | Mapping[str, Sequence[Any]] = (),
     text: Iterable[str] = (),
     keep_totals: bool = False,
 ) -> "pd.DataFrame":
     """Read a CSV, TSV, xlsx or Parquet file as people save them.
 
     The options are rarely needed: where a file can be read in two ways, the error names the one to pass.
-    Parquet files come typed and ignore them.
+    Parquet files come typed and ignore all but `labels`.
 
     Parameters
     ----------
@@ -55,8 +57,11 @@ def read_table(
         Whether 01/02/2024 is the first of February.
     missing : list of str, optional
         Cells that mean a missing value, besides empty ones, ``NA`` and the like.
+    labels : list of str, or dict, optional
+        Columns that are factors, returned as categoricals: ``007`` stays ``007``, ``12`` may stand beside
+        ``A3``, and ``NA`` is missing. A dict gives each one's known levels, for its cells to match.
     text : list of str, optional
-        Columns to keep as written, such as codes with leading zeros or with the label ``NA``.
+        Columns to keep exactly as written, so that even ``NA`` is a label.
     keep_totals : bool
         Read rows that look like totals as data.
 
@@ -75,15 +80,38 @@ def read_table(
     if delimiter is not None and not re.fullmatch(r"[\t !#-~]", delimiter):
         raise DataError(f"delimiter must be one character, such as ';' or a tab, not {delimiter!r}.")
     needed = None if columns is None else set(_words(columns))
-    skip, missing, text = list(skip), _words(missing), _words(text)
+    known = dict(labels) if isinstance(labels, Mapping) else dict.fromkeys(_words(labels), ())
+    meaning = CellOptions(decimal, dayfirst, _words(missing), known, _words(text))
+    frame = _read(path, needed, meaning, sheet, header, list(skip), delimiter, encoding, keep_totals)
+    for name in known:
+        if name in frame:
+            frame[name] = frame[name].astype("category")
+        elif name not in (needed or ()):
+            raise DataError(
+                f"The labels column {name!r} is not in the file.{suggestion(name, frame.columns)}"
+            )
+    return frame
 
+
+def _read(
+    path: str | os.PathLike[str],
+    needed: set[str] | None,
+    meaning: CellOptions,
+    sheet: str | None,
+    header: int | None,
+    skip: list[int],
+    delimiter: str | None,
+    encoding: str | None,
+    keep_totals: bool,
+) -> "pd.DataFrame":
     # Imported here so that `import unitreg` loads none of the readers.
     from unitreg.design.files import layout, plain, table
 
-    has_options = any([sheet, skip, delimiter, encoding, decimal, missing, text]) or header is not None
+    has_options = any([sheet, skip, delimiter, encoding, meaning.decimal, meaning.missing, meaning.text])
     try:
         file = _local_file(path)
-        frame = None if has_options or dayfirst is not None else plain.read_plain(file, needed or ())
+        is_plain = not has_options and header is None and meaning.dayfirst is None
+        frame = plain.read_plain(file, needed or (), meaning.labels) if is_plain else None
         if frame is not None:
             return frame
         data = file.read_bytes()
@@ -98,7 +126,7 @@ def read_table(
     if data.startswith(b"PK\x03\x04"):
         from unitreg.design.files.workbook import read_workbook
 
-        grid = read_workbook(data, needed or (), sheet, decimal)
+        grid = read_workbook(data, needed or (), sheet, meaning.decimal)
     else:
         from unitreg.design.files.delimited import read_delimited
 
@@ -106,9 +134,7 @@ def read_table(
     names, body = table.split_header(grid, needed or (), header, skip, keep_totals)
     if not keep_totals:
         layout.refuse_labelled_totals(body)
-    frame = table.build_table(
-        names, body, needed, decimal=decimal, dayfirst=dayfirst, missing=missing, text=text
-    )
+    frame = table.build_table(names, body, needed, meaning)
     if not keep_totals:
         layout.refuse_unlabelled_total(frame, body)
     return frame

@@ -8,6 +8,7 @@ import pandas as pd
 import pyarrow.compute as pc
 
 from unitreg.design.files import layout
+from unitreg.design.files.cell_options import CellOptions
 from unitreg.design.files.column import Column
 from unitreg.design.files.grid import Grid
 from unitreg.errors import DataError, DataWarning, some, suggestion, warn
@@ -37,23 +38,24 @@ def split_header(
         warn(f"Left out as totals or notes below the table: {some(found)}.", DataWarning)
     if not len(body):
         raise DataError(f"There are no rows of data below the header on {heading.place(0)}.")
-    return layout.column_names(heading, body), body
+    names = layout.column_names(heading, body)
+    if renamed := layout.in_other_case(names, needed):
+        pairs = [f"{name!r} as {renamed[name]!r}" for name in names if name in renamed]
+        warn(f"The header is in another case. Reading {some(pairs)}.", DataWarning)
+    return [renamed.get(name, name) for name in names], body
 
 
 def build_table(
     names: list[str],
     body: Grid,
     needed: Collection[str] | None,
-    *,
-    decimal: str | None,
-    dayfirst: bool | None,
-    missing: Sequence[str],
-    text: Sequence[str],
+    meaning: CellOptions,
 ) -> pd.DataFrame:
     """Type every column. One that is not needed stays text where it cannot be typed."""
+    decimal, dayfirst, missing, labels, text = meaning
     for name in text:
         if name not in names:
-            raise DataError(f"text names {name!r}, which is not a column.{suggestion(name, names)}")
+            raise DataError(f"The text column {name!r} is not in the file.{suggestion(name, names)}")
     kept = [
         (name, cells)
         for name, cells in zip(names, body.columns, strict=True)
@@ -61,7 +63,7 @@ def build_table(
     ]
     unique = _unique_names([name for name, _ in kept], needed)
     columns = [
-        Column(name, cells, body, missing, decimal or ".,", as_text=name in text)
+        Column(name, cells, body, missing, decimal or ".,", as_text=name in text, levels=labels.get(name))
         for name, (_, cells) in zip(unique, kept, strict=True)
     ]
     proven_marks = {mark for column in columns if len(column.readings) == 1 for mark in column.readings}
