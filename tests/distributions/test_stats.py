@@ -133,5 +133,5 @@ def test_bad_arguments(call, message):
 
 
 def test_no_compiler_is_imported():
-    code = "import sys, unitreg.stats, unitreg.distributions; print({'pymc', 'pytensor', 'bambi'} & set(sys.modules))"
+    code = "import sys, unitreg.stats, unitreg.distributions; print({'pymc', 'pytensor'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

@@ -159,8 +159,20 @@ def _wald(y, mu, lam, p):
 # name -> function of (y, mu, *shapes[, tau]) as mpmath numbers, giving the three FUNCTIONS
 REFERENCES = {
     function.__name__: function
-    for function in (qlep, unit_chen, kumaraswamy, unit_logistic, leeg, johnson_sb, unit_half_normal_e)
-    + (unit_half_normal_x, unit_birnbaum_saunders, beta, gamma, lognormal)  # noqa: RUF005
+    for function in (
+        qlep,
+        unit_chen,
+        kumaraswamy,
+        unit_logistic,
+        leeg,
+        johnson_sb,
+        unit_half_normal_e,
+        unit_half_normal_x,
+        unit_birnbaum_saunders,
+        beta,
+        gamma,
+        lognormal,
+    )
 } | {
     "unit_weibull": _power_of(lambda y, t: (-log(y)) ** t, lambda y, t: t * (-log(y)) ** (t - 1) / y),
     "unit_gumbel": _power_of(lambda y, t: _odds(y) ** -t, lambda y, t: t * _odds(y) ** -t / (y * (1 - y))),
@@ -229,5 +241,5 @@ def table(name):
 
 
 def assert_close(function, got, expected, rtol=1e-10):
-    """Relative error. A log density passes through zero, so near there the density itself is held to `rtol`."""
+    """Relative error; where a log density is near zero, that of the density itself."""
     np.testing.assert_allclose(got, expected, rtol=rtol, atol=rtol if function == "logpdf" else 1e-300)

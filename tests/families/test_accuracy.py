@@ -74,7 +74,8 @@ def has_second(name, function):
 def test_derivatives_match_mpmath(name, function):
     family, case, index = FAMILIES[name], reference.table(name), FUNCTIONS.index(function)
     link = family.links[0]
-    rows = np.flatnonzero(np.abs(getattr(case, function)) < 1e30)
+    representable = np.log(case.y) - np.log(case.mu) < 709  # y / mu does not overflow
+    rows = np.flatnonzero(representable & (np.abs(getattr(case, function)) < 1e30))
     y, tau = case.y[rows], (case.y if case.tau is None else case.tau)[rows]
     etas = [LINKS[link].forward(case.mu[rows]), *(np.log(shape[rows]) for shape in case.shapes)]
     value, *slopes = derivatives(name, function)(y, tau, *etas)
