@@ -133,8 +133,8 @@ def _held_out(refitter: Refitter, fold: Fold) -> tuple[np.ndarray, bool, tuple[s
     refit = refitter.without(rows, amounts, number)
     if refit.aliased and refitter.method == "mle":
         raise ModelError(
-            f"Without the rows of one fold, {some(refit.aliased)} cannot be estimated. Merge rare levels, "
-            "or give the factor a group effect such as (1|g) and use model.fit()."
+            f"Without the rows of one fold, {some(refit.aliased)} cannot be estimated. Use more folds, "
+            "merge rare levels, or give the factor a group effect such as (1|g) and use model.fit()."
         )
     return log_predictive(refit.regression, refit.values, rows), refit.converged, refit.aliased
 
