@@ -9,6 +9,7 @@ import pandas as pd
 from unitreg import inference
 from unitreg.errors import require_count
 from unitreg.inference.outcomes import Draws
+from unitreg.inference.sampling import one_blas_thread
 from unitreg.regression import Regression
 from unitreg.results import checks, idata, posterior_summary
 from unitreg.results.arguments import require_room
@@ -103,6 +104,7 @@ class BayesFit(Fit):
         return f"The chains converged: R-hat is at most {found['r_hat'].max():.3f}, with {size}."
 
 
+@one_blas_thread()
 def _distance(point: np.ndarray, draws: np.ndarray) -> float:
     """The Mahalanobis distance of `point` from the mean of `draws`."""
     centre, scale = draws.mean(axis=0), np.maximum(np.ptp(draws, axis=0), 1e-300)

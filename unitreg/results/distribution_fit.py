@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,10 @@ from scipy import special
 from unitreg import inference
 from unitreg.errors import DataError, DataWarning, ModelError, require_choice, warn
 from unitreg.families import LINKS, NUMPY, TEXTBOOK
+from unitreg.inference.newton import inverse_root
 from unitreg.inference.outcomes import Optimum
+from unitreg.inference.problem import Problem
+from unitreg.inference.surface import Surface
 from unitreg.regression import Regression, specify
 from unitreg.results import ml_summary
 from unitreg.results.arguments import checked_level
@@ -53,9 +57,18 @@ def fit_distribution(values: Any, name: str) -> "DistributionFit":
     regression = specify(f"`{column}` ~ 1", sample.to_frame(column), family.name, link=link)
     if regression.design.n_dropped:
         warn(f"{regression.design.n_dropped:,} of the values are missing and were left out.", DataWarning)
-    fit = DistributionFit(regression, inference.maximise(regression), name)
+    fit = DistributionFit(regression, _polished(regression, inference.maximise(regression)), name)
     fit.warn()
     return fit
+
+
+def _polished(regression: Regression, optimum: Optimum) -> Optimum:
+    """The search's last curvature is from before its last step, which leaves errors right to only 1e-5."""
+    if optimum.problems or optimum.boundaries:
+        return optimum
+    problem = Problem(regression)
+    curvature = Surface(problem)(problem.standardised(optimum.values)).curvature
+    return replace(optimum, root=problem.to_raw @ inverse_root(curvature))
 
 
 class DistributionFit(MLFit):
@@ -139,27 +152,34 @@ class DistributionFit(MLFit):
         number = self.textbook.parameters.index(label)
         first, *others = self._entries(number)
         if points is None and others:
-            points = np.linspace(*self._interval(number, PROFILE_LEVEL), PROFILE_POINTS)
+            lower, upper = self._interval(number, PROFILE_LEVEL)
+            points = np.linspace(lower, upper, PROFILE_POINTS)
         elif points is None:
             points = np.sort(self._along(number, first, self._profile_grid(first)))
-        linked = np.array([self._solve(number, first, value, self.point) for value in points])
-        if np.isnan(linked).any():
-            raise ModelError(f"{label} cannot be {points[np.isnan(linked)][0]:g}.")
-        if not others:
-            return points, inference.profile_loglik(self.regression, self.optimum, first, linked)
-        return points, np.array([self._best_with(number, value) for value in points])
+        if others:
+            found = np.array([self._best_with(number, value) for value in points])
+        else:
+            found = np.array([self._solve(number, first, value, self.point) for value in points])
+        if np.isnan(found).any():
+            raise ModelError(f"{label} cannot be {points[np.isnan(found)][0]:g}.")
+        return points, found if others else inference.profile_loglik(
+            self.regression, self.optimum, first, found
+        )
 
+    @np.errstate(all="ignore")
     def _best_with(self, number: int, value: float) -> float:
-        """The greatest log-likelihood at which a function of both `mu` and the shape is `value`."""
+        """The greatest log-likelihood at which a function of both `mu` and the shape is `value`, or NaN."""
         from scipy.optimize import minimize_scalar
 
-        def loss(shape: float) -> float:
-            mu = self._solve(number, 0, value, np.array([self.point[0], shape]))
-            return -self._loglik(np.array([mu, shape]))
+        def at(shape: float) -> np.ndarray:
+            return np.array([self._solve(number, 0, value, np.array([self.point[0], shape])), shape])
 
-        with np.errstate(all="ignore"):
-            bracket = self.point[1] + np.array([0.0, 0.1]) * self.optimum.standard_errors[1]
-            return -float(minimize_scalar(loss, tuple(bracket), options={"xtol": 1e-7}).fun)
+        shapes = self.point[1] + np.r_[0, np.outer(_SEARCH[:7], [1, -1]).ravel()]
+        start = next((shape for shape in shapes if np.isfinite(at(shape)[0])), None)
+        if start is None:
+            return math.nan
+        bracket = start, start + 0.1 * self.optimum.standard_errors[1]
+        return -minimize_scalar(lambda shape: -self._loglik(at(shape)), bracket, options={"xtol": 1e-7}).fun
 
     def _solve(self, number: int, index: int, value: float, values: np.ndarray) -> float:
         """The entry `index` at which a parameter, monotone in it, is `value`; NaN if there is none."""
@@ -188,11 +208,7 @@ def _root(function: Callable[[float], float], start: float, steps: np.ndarray) -
 
     sign = np.sign(function(start))
     for end in start + steps:
-        if (
-            np.sign(value := function(end)) != sign
-            and value != 0
-            and not math.isnan(value)
-            and math.isfinite(value)
-        ):
+        value = function(end)
+        if math.isfinite(value) and value != 0 and np.sign(value) != sign:
             return brentq(function, start, end, xtol=1e-12)
     return math.nan

@@ -8,6 +8,7 @@ import pandas as pd
 
 from unitreg.design import Block, Design
 from unitreg.errors import DataError, ModelError, rows, some, suggestion
+from unitreg.inference.sampling import one_blas_thread
 from unitreg.regression.scaling import spread
 from unitreg.results import targets
 from unitreg.results.arguments import checked_kind, checked_level
@@ -127,6 +128,7 @@ def _blocks_at(design: Design, column: str, value: Any) -> Mapping[str, Block]:
     return design.recipe.apply(frame).blocks
 
 
+@one_blas_thread()
 def _weighted_sums(
     fit: "Fit",
     blocks: Mapping[str, Block],

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from unitreg.design import Design
+from unitreg.inference.sampling import one_blas_thread
 from unitreg.regression import Layout, Regression, Reported
 from unitreg.regression.layout import prefix
 from unitreg.results.arguments import generator, require_room
@@ -125,6 +126,7 @@ def predictive(
     return _per_row(regression.design, result.reshape(*values.shape[:2], -1), rows)
 
 
+@one_blas_thread()
 def log_likelihood(regression: Regression, values: np.ndarray, rows: np.ndarray) -> "xr.Dataset":
     """Terms that add up to the log-likelihood: whole weights are in `rows` already, and others multiply."""
     design, flat = regression.design, values.reshape(-1, values.shape[-1])

@@ -50,7 +50,7 @@ class MLFit(Fit):
     def uncertainty(self) -> DeltaMethod:  # type: ignore[override]
         design = self.regression.design
         count = len(design.y) if design.weights is None else float(design.weights.sum())
-        return DeltaMethod.at(self.point, self.optimum.root, count)
+        return DeltaMethod.at(self.point, self.optimum.root, count, len(design.blocks["mu"].labels))
 
     @property
     def irregular(self) -> set[int]:
@@ -135,8 +135,8 @@ class MLFit(Fit):
                 shape.centre + shape.in_response_units * np.log(self.regression.typical) if shape else 0.0
             )
             centre = next((end for end in (lower, upper) if np.isfinite(end)), ordinary)
-        ends = np.nan_to_num([lower, upper], neginf=centre - _OPEN_REACH, posinf=centre + _OPEN_REACH)
-        return np.linspace(*ends, PROFILE_POINTS)
+        first, last = np.nan_to_num([lower, upper], neginf=centre - _OPEN_REACH, posinf=centre + _OPEN_REACH)
+        return np.linspace(first, last, PROFILE_POINTS)
 
     @property
     def _labels(self) -> list[str]:

@@ -9,10 +9,11 @@ import pandas as pd
 
 from unitreg.design import Block, Rows
 from unitreg.errors import DataWarning, require_choice, rows, warn
+from unitreg.inference.sampling import one_blas_thread
 from unitreg.regression import Likelihood, Regression
 from unitreg.results import new_observation, targets
 from unitreg.results.arguments import checked_kind, checked_level, checked_numbers
-from unitreg.results.blocks import row_blocks, take
+from unitreg.results.blocks import for_each, row_blocks, take
 from unitreg.results.surrogate import Predictors
 from unitreg.results.uncertainty import DeltaMethod, PosteriorDraws, Uncertainty
 
@@ -80,6 +81,7 @@ def warn_of_undefined(
         )
 
 
+@one_blas_thread()
 def _tabulate(
     regression: Regression,
     uncertainty: Uncertainty,
@@ -96,12 +98,15 @@ def _tabulate(
     places = np.flatnonzero(table.complete)
     result = np.full((len(table.index), points.size, len(COLUMNS)), np.nan)
     doubt = np.zeros(len(table.index))
-    for block in row_blocks(len(places), len(uncertainty.values) // 2):
+
+    def fill(block: slice) -> None:
         eta = regression.layout.predictors(take(blocks, block), uncertainty.values, groups)
         if likelihood.link.positive:
             doubt[places[block]] = uncertainty.not_positive(eta["mu"])
         for number, at in enumerate(points.flat):
             result[places[block], number] = ends(eta, float(at)).T
+
+    for_each(fill, list(row_blocks(len(places), len(uncertainty.values) // 2)))
     lost = doubt >= 0.5
     result[lost] = np.nan
     warn_of_undefined(likelihood, table.index[lost], "where the model says nothing and the result is NaN")

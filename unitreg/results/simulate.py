@@ -7,6 +7,7 @@ import numpy as np
 
 from unitreg.design import Block
 from unitreg.errors import require_count
+from unitreg.inference.sampling import one_blas_thread
 from unitreg.regression import Regression
 from unitreg.results.arguments import generator, require_room
 from unitreg.results.blocks import conditional_on, row_blocks
@@ -32,6 +33,7 @@ def simulate(fit: "Fit", new: Any, draws: int, seed: Any, groups: str) -> np.nda
     return result
 
 
+@one_blas_thread()
 def replicate(
     regression: Regression,
     values: np.ndarray,

@@ -66,7 +66,7 @@ def _series(
     rules = [_rule(_NODES[rung]) for rung in rungs]
     grid = {}
     for axis, (name, (centre, half), (nodes, _)) in enumerate(zip(names, boxes, rules, strict=True), 1):
-        others = [other for other in range(1, len(names) + 1) if other != axis]
+        others = tuple(other for other in range(1, len(names) + 1) if other != axis)
         grid[name] = np.expand_dims(centre + half * nodes, others)
     series = np.broadcast_to(function(grid), np.broadcast_shapes(*(value.shape for value in grid.values())))
     for _, matrix in rules:

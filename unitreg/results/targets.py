@@ -8,6 +8,7 @@ from functools import partial
 import numpy as np
 from scipy import special
 
+from unitreg.families import NUMPY
 from unitreg.regression import Conditional, Likelihood
 from unitreg.results.surrogate import Function, Predictors
 
@@ -57,9 +58,9 @@ def quantile(likelihood: Likelihood, q: float) -> Target:
     level_of_mu = 0.5 if likelihood.family.location == "median" else likelihood.tau
     if q == level_of_mu and not likelihood.masses:
         return _location(likelihood)
-    function = _on(likelihood, lambda law: unbounded(likelihood, law.icdf(q)))
     searched = not likelihood.family.has_tau
-    return Target(lambda eta, approximate: approximate(function, eta, searched), partial(bounded, likelihood))
+    working = _smooth(likelihood, lambda law: unbounded(likelihood, law.icdf(q)), searched)
+    return Target(working, partial(bounded, likelihood))
 
 
 def mean(likelihood: Likelihood) -> Target:
@@ -67,16 +68,14 @@ def mean(likelihood: Likelihood) -> Target:
         return Target(partial(_mixture_mean, likelihood), partial(bounded, likelihood))
     if likelihood.family.location == "mean":
         return _location(likelihood)
-    function = _on(likelihood, lambda law: unbounded(likelihood, law.mean()))
     integrated = likelihood.family.has_tau
-    return Target(
-        lambda eta, approximate: approximate(function, eta, integrated), partial(bounded, likelihood)
-    )
+    working = _smooth(likelihood, lambda law: unbounded(likelihood, law.mean()), integrated)
+    return Target(working, partial(bounded, likelihood))
 
 
 def exceedance(likelihood: Likelihood, threshold: float) -> Target:
-    function = _on(likelihood, lambda law: special.ndtri_exp(law.logccdf(np.float64(threshold))))
-    return Target(lambda eta, approximate: approximate(function, eta, True), special.ndtr)
+    working = _smooth(likelihood, lambda law: special.ndtri_exp(law.logccdf(np.float64(threshold))), True)
+    return Target(working, special.ndtr)
 
 
 def _rises(likelihood: Likelihood) -> bool:
@@ -88,13 +87,29 @@ def _beyond(likelihood: Likelihood) -> float:
     return -math.inf if _rises(likelihood) else math.inf
 
 
-def _on(likelihood: Likelihood, quantity: Callable[[Conditional], np.ndarray]) -> Function:
-    def function(eta: Predictors) -> np.ndarray:
-        law = Conditional(likelihood, eta)
+def _smooth(
+    likelihood: Likelihood, quantity: Callable[[Conditional], np.ndarray], costly: bool
+) -> Callable[[Predictors, Approximation], np.ndarray]:
+    """`quantity` by way of an approximation.
+
+    A weak shape's draws span many powers of ten, so it enters as shape / (shape + mu), which needs few nodes.
+    """
+    weak = [s.name for s in likelihood.family.shapes if costly and s.weak and s.in_response_units]
+
+    def log_mu(eta: Predictors) -> np.ndarray:
+        return np.nan_to_num(likelihood.link.inverse(NUMPY, eta["mu"]).log)
+
+    def function(at: Predictors) -> np.ndarray:
+        shapes = {name: special.logit(np.clip(at[name], 1e-16, 1 - 1e-16)) + log_mu(at) for name in weak}
+        law = Conditional(likelihood, {**at, **shapes})
         values = quantity(law)
         return np.where(law.undefined, _beyond(likelihood), values) if law.undefined.any() else values
 
-    return function
+    def working(eta: Predictors, approximate: Approximation) -> np.ndarray:
+        shares = {name: special.expit(eta[name] - log_mu(eta)) for name in weak}
+        return approximate(function, {**eta, **shares}, costly)
+
+    return working
 
 
 def _location(likelihood: Likelihood) -> Target:

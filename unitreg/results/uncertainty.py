@@ -66,10 +66,11 @@ class DeltaMethod:
     freedom: float
 
     @classmethod
-    def at(cls, point: np.ndarray, root: np.ndarray, n_observations: float) -> "DeltaMethod":
-        freedom = max(n_observations - len(point), 1.0)
+    def at(cls, point: np.ndarray, root: np.ndarray, n: float, k: int) -> "DeltaMethod":
+        """For `n` observations and `k` coefficients of `mu`."""
+        freedom = max(n - k, 1.0)
         values = np.vstack([point, point + _STEP * root.T, point - _STEP * root.T])
-        return cls(values, math.sqrt(max(n_observations / freedom, 1.0)), freedom)
+        return cls(values, math.sqrt(max(n / freedom, 1.0)), freedom)
 
     @np.errstate(all="ignore")
     def approximate(self, function: Function, eta: Predictors, costly: bool = False) -> np.ndarray:

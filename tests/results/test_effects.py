@@ -1,0 +1,116 @@
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from pandas.testing import assert_frame_equal
+
+import unitreg as ur
+from tests.results.example_fits import WITHOUT_GROUPS, bayes, example, law, ml, table
+
+pytestmark = pytest.mark.filterwarnings("error")
+
+
+@pytest.mark.parametrize("name", WITHOUT_GROUPS)
+@pytest.mark.parametrize("options", [{"kind": "mean"}, {"q": 0.5}])
+def test_slopes_are_finite_differences_of_predictions(name, options):
+    fit, data, column = example("ml", name), table(), "z" if name in ("wig", "lognormal", "submodel") else "x"
+    up, down = (
+        fit.predict(data.assign(**{column: data[column] + h}), **options).estimate for h in (1e-5, -1e-5)
+    )
+    expected = np.average((up - down) / 2e-5, weights=fit.regression.design.weights)
+    assert_allclose(fit.effects(column, **options).estimate[column], expected, rtol=1e-4)
+
+
+@pytest.mark.parametrize("name", ["beta", "groups"])
+def test_bayesian_slopes_summarise_each_draws_average(name):
+    fit, data = example("bayes", name), table()
+    up, down = (
+        law(fit, data.assign(x=data.x + h)).icdf(0.5)
+        if name == "groups"
+        else law(fit, data.assign(x=data.x + h)).mean()
+        for h in (1e-5, -1e-5)
+    )
+    draws = np.average((up - down) / 2e-5, axis=1, weights=fit.regression.design.weights)
+    assert_allclose(fit.effects("x").loc["x"], np.quantile(draws, [0.5, 0.025, 0.975]), rtol=1e-4)
+
+
+def test_contrasts_by_group():
+    fit, data = example("ml", "beta"), table()
+    found = fit.effects("f", by=(data.z > 2).rename("far"))
+    difference = fit.predict(data.assign(f="c")).estimate - fit.predict(data.assign(f="a")).estimate
+    assert found.index.names == ["effect", "far"] and len(found) == 4
+    assert_allclose(
+        found.estimate["f: c - a", True], np.average(difference[data.z > 2], weights=data.w[data.z > 2])
+    )
+    assert fit.effects("x", q=[0.2, 0.8], by=["f", "w"]).index.names == ["effect", "q", "f", "w"]
+
+
+def test_a_linear_models_effect_is_its_coefficient_with_its_interval():
+    fit = ml("amount ~ z", table(), "gamma", link="identity")
+    slope, found = fit.summary().loc["z"], fit.effects("z").loc["z"]
+    assert_allclose(found.estimate, slope.estimate, rtol=1e-7)
+    assert_allclose(found.upper - found.estimate, 1.9803 * np.sqrt(120 / 118) * slope.se, rtol=1e-3)
+
+
+def test_a_weight_equals_repeated_rows():
+    repeated = ml("y ~ x * f + log(z)", table().loc[table().index.repeat(table().w)], "beta")
+    for column in "xzf":
+        assert_frame_equal(
+            example("ml", "beta").effects(column, by="f"), repeated.effects(column, by="f"), rtol=1e-4
+        )
+
+
+def test_every_type_of_column_has_an_effect():
+    days = np.arange(120)
+    data = table().assign(
+        flag=lambda d: d.x > 0,
+        dummy=days % 2,
+        year=2000 + days % 3,
+        day=pd.Timestamp("2020") + pd.to_timedelta(days, "D"),
+        number=days,
+    )
+    fit = ml("y ~ flag + dummy + C(year) + day + bs(z, df=4) + sqrt(w - 1)", data, "beta")
+    labels = [label for column in ("flag", "dummy", "year") for label in fit.effects(column).index]
+    assert labels == ["flag: True - False", "dummy: 1 - 0", "year: 2001 - 2000", "year: 2002 - 2000"]
+    assert np.isfinite(pd.concat([fit.effects("z"), fit.effects("w")])).all(axis=None)
+    by_date, by_number = (
+        ml("y ~ day", data, "beta").effects("day"),
+        ml("y ~ number", data, "beta").effects("number"),
+    )
+    assert_allclose(by_date, by_number, atol=1e-4 * by_number.upper.iloc[0])
+
+
+@pytest.mark.parametrize("method", [bayes, ml])
+def test_a_contrast_outside_the_links_range_is_nan(method):
+    rng, z = np.random.default_rng(0), np.r_[np.linspace(0, 1, 60), np.linspace(5, 6, 60)]
+    data = pd.DataFrame({"z": z, "late": z > 2, "y": rng.wald(1 / (1 + 2 * z - 10 * (z > 2)), 50)})
+    with pytest.warns(ur.DataWarning, match="effect is NaN"):
+        assert method("y ~ z + late", data, "inverse_gaussian").effects("late").isna().all(axis=None)
+
+
+def test_bad_columns_are_explained():
+    fit = example("bayes", "groups")
+    for arguments, message in [
+        (("X",), "Did you mean 'x'"),
+        (("g",), "group_effects"),
+        (("x", None, None, "f"), r"by=data\["),
+        (("x", "response"), "Choose from"),
+    ]:
+        with pytest.raises(ur.ModelError, match=message):
+            fit.effects(*arguments)
+    with pytest.raises(ur.DataError, match="no value for row r0"):
+        fit.effects("x", by=table().f.iloc[1:])
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore")
+def test_effects_agree_with_bambis():
+    bambi = pytest.importorskip("bambi")
+    data = table().reset_index(drop=True)[["y", "x", "f"]]
+    model = bambi.Model("y ~ x + f", data, family="beta")
+    trace = model.fit(draws=2000, chains=2, cores=1, random_seed=1, progressbar=False)
+    theirs = bambi.interpret.slopes(model, trace, "x", average_by="all", prob=0.95, use_hdi=False)
+    theirs = getattr(theirs, "summary", theirs).iloc[0]
+    ours = bayes("y ~ x + f", data, "beta", draws=1000).effects("x").loc["x"]
+    print(theirs, ours)
+    assert abs(ours.estimate - theirs["estimate"]) < 0.05 * (ours.upper - ours.lower)
