@@ -20,7 +20,8 @@ class Namespace:
     """Elementwise float64 functions with the names and meanings of NumPy's and `scipy.special`'s.
 
     The one exception is ``iterate(step, state, limit)``, which applies `step` to a tuple of arrays up to
-    `limit` times and returns the first of them. Only quantile functions use it and the inverse functions.
+    `limit` times and returns the first of them, which must have the result's shape from the start. Only
+    quantile functions use it and the inverse functions.
     """
 
     asarray: Primitive

@@ -22,9 +22,8 @@ def _erfcx(x: Array) -> Array:
 
 
 def _iterate(step: Callable[..., State], state: State, limit: int) -> Array:
-    # A first step outside the loop broadcasts the state to the shape that it will keep.
-    start = list(pt.broadcast_arrays(*step(*state)))
-    return pytensor.scan(step, outputs_info=start, n_steps=limit - 1, return_updates=False)[0][-1]
+    start = list(pt.broadcast_arrays(*state))
+    return pytensor.scan(step, outputs_info=start, n_steps=limit, return_updates=False)[0][-1]
 
 
 PYTENSOR = Namespace(
