@@ -60,7 +60,7 @@ def shown(value: Any) -> str:
     """A covariate's value, briefly."""
     if isinstance(value, float):
         return f"{value:,.0f}" if 1e4 <= abs(value) < 1e9 else f"{value:.4g}"
-    return str(value).removesuffix(" 00:00:00")
+    return str(value).split(" 00:00:00")[0]
 
 
 def label(ax: Axes, x: str, y: str) -> None:
@@ -77,17 +77,15 @@ def note(axes: list[Axes], *parts: str) -> None:
         axes[0].figure.suptitle(plain(text, 110), fontsize="small", color=DATA)
 
 
-def legend(ax: Axes, entries: dict[str, Any], title: str | None = None, loc: str = "best") -> None:
-    if entries:
-        ax.legend(
-            list(entries.values()),
-            [plain(name, 40) for name in entries],
-            title=title and plain(title, 30),
-            loc=cast(Any, loc),
-            fontsize="small",
-            title_fontsize="small",
-            edgecolor="none",
-        )
+def legend(axes: list[Axes], entries: dict[str, Any], loc: Any = "best") -> None:
+    """A key inside a single panel, or below a whole figure."""
+    key = (list(entries.values()), [plain(name, 40) for name in entries])
+    look: dict[str, Any] = {"fontsize": "small", "edgecolor": "none"}
+    if entries and len(axes) == 1:
+        axes[0].legend(*key, loc=loc, **look)
+    elif entries:
+        columns = max(45 * len(axes) // (max(map(len, entries)) + 8), 1)
+        axes[0].figure.legend(*key, loc="outside lower center", ncols=columns, **look)
 
 
 def styles(count: int) -> list[dict[str, Any]]:
@@ -99,10 +97,10 @@ def styles(count: int) -> list[dict[str, Any]]:
 
 
 def curve(ax: Axes, x: Any, y: Any, style: dict[str, Any]) -> Any:
-    return ax.plot(x, y, **style | {"marker": "", "linewidth": 1.7, "zorder": 3})[0]
+    return ax.plot(x, y, color=style["color"], linestyle=style["linestyle"], linewidth=1.7, zorder=3)[0]
 
 
-def band(ax: Axes, x: Any, lower: Any, upper: Any, colour: str = COLOURS[0]) -> Any:
+def band(ax: Axes, x: Any, lower: Any, upper: Any, *, colour: str = COLOURS[0]) -> Any:
     return ax.fill_between(x, lower, upper, color=colour, alpha=0.18, linewidth=0, zorder=2)
 
 
@@ -114,13 +112,19 @@ def dots(ax: Axes, x: Any, y: np.ndarray, sizes: np.ndarray | None = None, **sty
         kept = np.unique([*sample, *order[:_EXTREMES], *order[-_EXTREMES:]])
     crowding = np.log10(max(count, 1))
     area = np.interp(crowding, [1.5, 4.3], [22, 3]) * (1 if sizes is None else sizes[kept])
-    look = {"color": DATA, "alpha": np.interp(crowding, [1.5, 4.3], [0.75, 0.15]), "linewidths": 0}
-    return ax.scatter(x[kept], y[kept], area, rasterized=count > 2000, **look | style)
+    look: dict[str, Any] = {
+        "color": DATA,
+        "alpha": np.interp(crowding, [1.5, 4.3], [0.75, 0.15]),
+        "linewidths": 0,
+    }
+    look |= style
+    return ax.scatter(x[kept], y[kept], area, rasterized=count > 2000, **look)
 
 
 def is_skewed(values: np.ndarray) -> bool:
     """Whether positive values would huddle at the low end of a linear axis."""
-    return bool(values.min() > 0 and np.quantile(values, 0.999) > 10 * np.median(values))
+    low, middle, high = np.quantile(values, [0, 0.5, 0.999])
+    return bool(low > 0 and high > 5 * middle and high > 50 * low)
 
 
 def log_axis(ax: Axes, which: str) -> None:

@@ -1,5 +1,6 @@
 """The covariate values at which curves are drawn."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -23,8 +24,10 @@ def levels_of(design: Design, column: str) -> list[Any] | None:
 
 
 def on_log_scale(design: Design, column: str) -> bool:
+    """Whether a column is skewed, and a formula takes its logarithm."""
+    logged = re.search(rf"log\d*\(\s*`?{re.escape(column)}`?\s*\)", " ".join(design.recipe.formulas))
     values = design.frame[column]
-    return values.dtype.kind in "fiu" and levels_of(design, column) is None and is_skewed(values.to_numpy())
+    return bool(logged) and values.dtype.kind in "fiu" and is_skewed(values.to_numpy())
 
 
 def grid(design: Design, column: str) -> pd.Index:
@@ -63,7 +66,7 @@ class Setting:
 
     @classmethod
     def of(cls, design: Design, at: Any, varied: tuple[str, ...] = ()) -> "Setting":
-        """`at` where it gives a value and typical values elsewhere. Group effects are 0 unless one is named."""
+        """`at`, and typical values for the rest. Group effects are 0 unless a grouping is named."""
         recipe, at = design.recipe, {} if at is None else at
         if not isinstance(at, Mapping) or any(pd.api.types.is_list_like(value) for value in at.values()):
             raise ModelError(

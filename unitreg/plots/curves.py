@@ -20,6 +20,9 @@ from unitreg.results.arguments import checked_kind
 _MOST_TICKS = 30
 _SIDES = {0: ("o", ""), 1: ("^", "right-censored"), -1: ("v", "left-censored")}
 
+type Requests = dict[str, tuple[dict[str, Any], dict[str, Any]]]
+"""By each curve's name in the legend, the covariates that it alone fixes and its options for `predict`."""
+
 
 def quantiles(
     fit: Fit,
@@ -55,7 +58,9 @@ def quantiles(
     name: Any = covariates.first_covariate(design) if column is None else column
     setting = Setting.of(design, at, (name,))
     levels = checked_kind(fit.regression.likelihood, "quantile", q, ("quantile",))[1]
-    requests = {f"{each:g} quantile": ({}, {"q": each}) for each in np.unique(levels)[::-1].tolist()}
+    requests: Requests = {
+        f"{each:g} quantile": ({}, {"q": each}) for each in np.unique(levels)[::-1].tolist()
+    }
     return _draw(fit, name, setting, requests, level, ax, with_data=True)
 
 
@@ -108,17 +113,16 @@ def _draw(
     fit: Fit,
     column: str,
     setting: Setting,
-    requests: dict[str, tuple[dict[str, Any], dict[str, Any]]],
+    requests: Requests,
     level: float,
     ax: Axes | None,
     with_data: bool = False,
     what: str = "",
 ) -> Figure:
-    """A curve for each of `requests`: by its name in the legend, further covariates and `predict`'s options."""
     if len(requests) > canvas.MOST_CURVES:
         raise ModelError(
-            f"That makes {len(requests):,} curves, and a figure holds {canvas.MOST_CURVES}. Ask for fewer quantiles, "
-            "or draw one level at a time with at=."
+            f"That makes {len(requests):,} curves, and a figure holds {canvas.MOST_CURVES}. "
+            "Ask for fewer quantiles, or draw one level at a time with at=."
         )
     design, grid = fit.regression.design, covariates.grid(fit.regression.design, column)
     with warnings.catch_warnings(action="ignore", category=DataWarning):  # it names rows of the grid
@@ -142,23 +146,22 @@ def _draw(
         lower, upper = table.lower.clip(lower=low), table.upper.clip(upper=high)
         if discrete:
             ax.vlines(x + shift, lower, upper, style["color"], linewidth=1.7, zorder=3)
-            entries[name] = ax.plot(x + shift, table.estimate, **style | {"linestyle": "", "markersize": 5})[
-                0
-            ]
+            (entries[name],) = ax.plot(
+                x + shift, table.estimate, style["marker"], color=style["color"], markersize=5
+            )
         else:
-            canvas.band(ax, x, lower, np.maximum(upper, lower), style["color"])
+            canvas.band(ax, x, lower, np.maximum(upper, lower), colour=style["color"])
             entries[name] = canvas.curve(ax, x, table.estimate, style)
     if with_data:
         entries |= _draw_data(ax, design, observed)
     elif not discrete:
         rug = np.sort(observed)[np.linspace(0, len(observed) - 1, min(len(observed), 300)).astype(int)]
         ax.vlines(rug, 0, 0.025, canvas.DATA, linewidth=0.5, alpha=0.5, transform=ax.get_xaxis_transform())
-    margin = (high / low) ** 0.05 if log else 0.05 * (high - low)
     if high > low:
-        ax.set_ylim(*((low / margin, high * margin) if log else (low - margin, high + margin)))
+        ax.set_ylim(low, high)
     days = " (days)" * (design.frame[column].dtype.kind == "m" and not discrete)
     canvas.label(ax, column + days, what + design.recipe.response)
-    canvas.legend(ax, {name: mark for name, mark in entries.items() if name})
+    canvas.legend([ax], {name: mark for name, mark in entries.items() if name})
     gaps = any(table.estimate.hasnans for table in tables)
     undefined = f"no curve where the {fit.regression.likelihood.link.name} link is undefined" * gaps
     canvas.note([ax], setting.caption, f"{100 * level:g}% intervals", undefined)
@@ -188,16 +191,16 @@ def _lay_out_x(ax: Axes, design: Design, column: str, grid: pd.Index, discrete: 
 
 def _visible_range(y: np.ndarray, tables: list[pd.DataFrame], with_data: bool, log: bool) -> np.ndarray:
     """The range of what is drawn, but not far beyond the data's: under an inverse link a curve has a pole."""
-    drawn = np.concatenate([table.to_numpy().ravel() for table in tables] + [y] * with_data)
-    drawn = drawn[~np.isnan(drawn)] if not np.isnan(drawn).all() else y
-    reach = (
-        (y.min() / 5, y.max() * 5)
-        if log
-        else np.array([y.min(), y.max()]) + np.ptp(y) * np.array([-0.5, 0.5])
-    )
-    ends = np.clip([drawn.min(), drawn.max()], *reach)
-    finite = drawn[np.isfinite(drawn)]
-    return ends if ends[0] < ends[1] else np.array([finite.min(), finite.max()])
+    with np.errstate(divide="ignore"):
+        drawn = np.concatenate([table.to_numpy().ravel() for table in tables] + [y] * with_data)
+        drawn, y = (np.log(drawn), np.log(y)) if log else (drawn, y)
+    finite = drawn[np.isfinite(drawn)] if np.isfinite(drawn).any() else y
+    reach = np.ptp(y) * (0.2 if log else 0.5)
+    ends = np.clip([finite.min(), finite.max()], y.min() - reach, y.max() + reach)
+    if ends[0] == ends[1]:  # an extrapolation that lies wholly beyond the data
+        ends = np.array([finite.min(), finite.max()])
+    ends += np.ptp(ends) * np.array([-0.05, 0.05])
+    return np.exp(ends) if log else ends
 
 
 def _draw_data(ax: Axes, design: Design, x: np.ndarray) -> dict[str, Any]:

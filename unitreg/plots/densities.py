@@ -84,9 +84,9 @@ def distribution(
     fits
         A fit, or several by name.
     at
-        Covariate values: a dict, a list of dicts or a DataFrame, with a curve for each. Covariates left out are
-        at their medians or commonest levels. By default the curves are those of the mixture over the fitted
-        rows, and are drawn over the data.
+        Covariate values: a dict, a list of dicts or a DataFrame, with a curve for each. Covariates left
+        out are at their medians or commonest levels. By default the curves are those of the mixture over
+        the fitted rows, and are drawn over the data.
     kind
         ``"density"``, ``"cdf"``, ``"hazard"`` or a list of them; by default all three.
     level
@@ -116,7 +116,7 @@ def distribution(
             heights = curves[each] * scales[each]
             entries[name + masses] = canvas.curve(panel, y, heights, style)
             if bands:
-                canvas.band(panel, y, *bands[each] * scales[each], style["color"])
+                canvas.band(panel, y, *bands[each] * scales[each], colour=style["color"])
             peaks[each] = max(peaks[each], heights.max(where=bulk & np.isfinite(heights), initial=0.0))
     for each, panel in zip(kinds, axes, strict=True):
         if log:
@@ -129,7 +129,7 @@ def distribution(
         panel.set_ylim(0, 1.02 if each == "cdf" else top or None)
         title = "Density per unit of the logarithm" if log and each == "density" else _TITLES[each]
         canvas.label(panel, first.design.recipe.response, title)
-    canvas.legend(axes[kinds.index("cdf") if "cdf" in kinds else 0], entries)
+    canvas.legend(axes, entries)
     canvas.note(axes, caption, f"{100 * level:g}% intervals" * banded)
     return figure
 
@@ -165,8 +165,8 @@ def _mixtures(named: dict[str, Fit], at: Any) -> tuple[dict[str, _Mixture], str]
             mixture = _Mixture(fit, rows.blocks, setting.groups)
             if mixture.law.undefined.any():
                 raise ModelError(
-                    f"At {said} the {fit.regression.likelihood.link.name} link's predictor is not positive, so "
-                    f"the {name} model says nothing there."
+                    f"At {said} the {fit.regression.likelihood.link.name} link's predictor is not positive, "
+                    f"so the {name} model says nothing there."
                 )
             found[f"{name}: " * (len(named) > 1) + said if len(points) > 1 else name] = mixture
     varied = tuple(column for point in points for column in point if column in design.recipe.covariates)
@@ -179,10 +179,7 @@ def _grid(mixtures: list[_Mixture], observed: Empirical | None) -> tuple[np.ndar
     ends += [] if observed is None else [observed.values[0], observed.values[-1]]
     regression = mixtures[0].fit.regression
     log = bool(np.isinf(regression.likelihood.bounds[1])) and canvas.is_skewed(regression.design.y)
-    y = canvas.spaced(min(ends), max(ends), _GRID, log)
-    inside = np.nextafter(y[[0, -1]], y[[1, -2]]) + (y[[1, -2]] - y[[0, -1]]) * 0.05
-    y[[0, -1]] = inside
-    return y, log
+    return canvas.spaced(min(ends), max(ends), 2 * _GRID + 1, log)[1::2], log
 
 
 def _draw_histogram(ax: Axes, observed: Empirical, bounds: tuple[float, float], log: bool) -> float:

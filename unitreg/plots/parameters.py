@@ -3,8 +3,10 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from numpy.polynomial import Polynomial
 from scipy import special
 
 from unitreg.errors import ModelError
@@ -15,7 +17,7 @@ from unitreg.results.arguments import checked_level
 
 _MOST_PANELS = 16
 _MANY_ROWS = 5000
-_FEW_POINTS = np.linspace(-3, 3, 9)  # in standard errors
+_FEW_POINTS = np.linspace(-3, 3, 5)  # in standard errors
 
 
 def paths(
@@ -56,7 +58,8 @@ def paths(
         if rows[name].role == "coefficient" and not name.endswith("Intercept"):
             panel.axhline(0, **canvas.GUIDE)
         canvas.label(panel, "Quantile (tau)", name)
-    about = f"Coefficients for {regression.design.recipe.response} under the {regression.likelihood.link.name} link"
+    response, link = regression.design.recipe.response, regression.likelihood.link.name
+    about = f"Coefficients for {response} under the {link} link"
     canvas.note(axes, about * (terms is None), f"{100 * level:g}% intervals", left_out)
     return figure
 
@@ -84,14 +87,10 @@ def profile(
     level, table = checked_level(level), fit.summary(interval="wald")
     choices = [name for name in table.index if name not in fit.regression.likelihood.family.derived]
     names, left_out = _first(chosen("parameter to profile", parameter, choices))
-    profiles = [fit.profile(name, _points(fit, table.loc[name])) for name in names]
+    profiles = [_profile(fit, table.loc[name]) for name in names]
     figure, axes = canvas.panels(len(names), ax, "parameter")
     for name, found, panel in zip(names, profiles, axes, strict=True):
-        if (
-            found.index[0] > 0
-            and found.index[-1] > 50 * found.index[0]
-            and name in fit.regression.likelihood.shape_names
-        ):
+        if name in fit.regression.likelihood.shape_names and found.index[-1] > 50 * found.index[0]:
             canvas.log_axis(panel, "x")
         canvas.curve(panel, found.index, found.to_numpy(), canvas.styles(1)[0])
         panel.axhline(fit.loglik - special.ndtri((1 + level) / 2) ** 2 / 2, **canvas.GUIDE)
@@ -113,11 +112,12 @@ def _first(names: list[str]) -> tuple[list[str], str]:
     return names[:_MOST_PANELS], f"the first {_MOST_PANELS} of {len(names):,}" * (len(names) > _MOST_PANELS)
 
 
-def _points(fit: MLFit, row: Any) -> np.ndarray | None:
-    """On many rows each point is costly, and a regular parameter's profile is close to a parabola."""
-    layout = fit.regression.layout
-    coefficient = any(each.label == row.name and each.role == "coefficient" for each in layout.reported)
-    regular = row.se > 0 and (coefficient or row.estimate > 10 * row.se)
-    return (
-        row.estimate + row.se * _FEW_POINTS if regular and len(fit.regression.design) > _MANY_ROWS else None
-    )
+def _profile(fit: MLFit, row: Any) -> pd.Series:
+    """On many rows each point is costly, but a regular profile is so near a parabola that five will do."""
+    coefficients = {each.label for each in fit.regression.layout.reported if each.role == "coefficient"}
+    regular = row.se > 0 and (row.name in coefficients or row.estimate > 10 * row.se)
+    if regular and len(fit.regression.design) > _MANY_ROWS:
+        found = fit.profile(row.name, row.estimate + row.se * _FEW_POINTS)
+        if np.allclose(fit.loglik - found, _FEW_POINTS**2 / 2, rtol=0.2, atol=1e-3):
+            return pd.Series(*Polynomial.fit(found.index, found, len(found) - 1).linspace(41)[::-1])
+    return fit.profile(row.name)

@@ -101,4 +101,4 @@ def _draw(ax: Axes, series: dict[str, tuple[np.ndarray, np.ndarray]]) -> None:
     everything = np.concatenate([values for pair in series.values() for values in pair])
     ends = [everything.min(), everything.max()]
     ax.plot(ends, ends, **canvas.GUIDE)
-    canvas.legend(ax, entries, loc="upper left")
+    canvas.legend([ax], entries, loc="upper left")

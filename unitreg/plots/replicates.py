@@ -14,7 +14,7 @@ from unitreg.results import BayesFit, Fit
 from unitreg.results.arguments import checked_level, generator, require_room
 from unitreg.results.simulate import replicate
 
-_MOST_ROWS = 20_000
+_MOST_ROWS = 10_000
 _GRID = 300
 _CURVES = 30
 _TAIL = 0.002
@@ -39,7 +39,7 @@ def predictive(
     kind
         ``"histogram"``, ``"cdf"`` or a list of them; by default both.
     draws
-        How many simulated data sets to use. Of more than 20,000 rows, a random 20,000 are compared.
+        How many simulated data sets to use. Of more than 10,000 rows, a random 10,000 are compared.
     level
         The share of the simulated data sets that the intervals hold, point by point.
     seed
@@ -63,28 +63,33 @@ def predictive(
 
     ends, colour = [0.5, (1 - level) / 2, (1 + level) / 2], canvas.COLOURS[0]
     figure, axes = canvas.panels(len(kinds), ax, "kind")
+    entries: dict[str, Any] = {}
     for each, panel in zip(kinds, axes, strict=True):
         if log:
             canvas.log_axis(panel, "x")
         if each == "histogram":
             edges = canvas.spaced(low, high, max(observed.bins, 12) + 1, log)
-            bars = draw_bars(panel, np.histogram(observed.values, edges, weights=observed.shares)[0], edges)
+            entries[observed.name] = draw_bars(
+                panel, np.histogram(observed.values, edges, weights=observed.shares)[0], edges
+            )
             closed = np.append(np.nextafter(edges[:-1], -np.inf), edges[-1])
             middle, lower, upper = np.quantile(np.diff(cdfs(closed)), ends, axis=0)
             centres = canvas.spaced(low, high, 2 * len(edges) - 1, log)[1::2]
             panel.vlines(centres, lower, upper, colour, linewidth=1.2)
-            (mark,) = panel.plot(centres, middle, "o", color=colour, markersize=3)
+            (entries["simulated: median and interval"],) = panel.plot(
+                centres, middle, "o", color=colour, markersize=3
+            )
             canvas.label(panel, name, "Share of observations")
-            canvas.legend(panel, {"observed": bars, "simulated": mark})
         else:
             y = canvas.spaced(low, high, _GRID, log)
             curves = cdfs(y)
             canvas.band(panel, y, *np.quantile(curves, ends[1:], axis=0))
-            lines = panel.plot(y, curves[:_CURVES].T, color=colour, linewidth=0.5, alpha=0.4)
+            entries[observed.name] = (*entries.get(observed.name, ())[:1], observed.draw_cdf(panel))
+            entries["simulated data sets"] = panel.plot(
+                y, curves[:_CURVES].T, color=colour, linewidth=0.5, alpha=0.4
+            )[0]
             canvas.label(panel, name, "Cumulative probability")
-            canvas.legend(
-                panel, {observed.name: observed.draw_cdf(panel), "simulated": lines[0]}, loc="lower right"
-            )
+    canvas.legend(axes, entries)
     beyond = np.mean((simulated < low) | (simulated > high))
     canvas.note(
         axes,
@@ -95,7 +100,7 @@ def predictive(
 
 
 type Check = tuple[str, str, Empirical, np.ndarray, np.ndarray]
-"""The response's name, the check's title, the data, the simulated data sets by rows, and the rows' weights."""
+"""The response's name, the check's title, the data, the simulated data sets, and the rows' weights."""
 
 
 def _from_fit(fit: Fit, draws: int, rng: np.random.Generator) -> Check:
@@ -125,7 +130,7 @@ def _from_prior(tree: Any, draws: int, rng: np.random.Generator) -> Check:
 
 
 def _span(observed: Empirical, simulated: np.ndarray) -> tuple[float, float, bool]:
-    """The axis's ends, which hold the data and nearly all that was simulated, and whether it is logarithmic."""
+    """Ends for the axis that hold the data and nearly all simulations, and whether it is logarithmic."""
     least, most = observed.values[[0, -1]]
     low, high = np.quantile(simulated, [_TAIL, 1 - _TAIL], method="nearest")
     if least > 0 and low >= 0 and max(high, most) > 10 * np.median(observed.values):

@@ -1,6 +1,7 @@
 """Residual plots."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -20,7 +21,7 @@ _KINDS = ["qq", "cox_snell", "fitted"]
 _EDGE = 8.0  # a QLEP residual can be in the millions, and would flatten all the others
 _COX_SNELL_EDGE = float(-special.log_ndtr(-_EDGE))
 _MOST_POINTS = 1500
-_NAMED = 3
+_OUTLIER_MARKERS = "Ds^"
 
 
 def residuals(
@@ -33,7 +34,7 @@ def residuals(
 ) -> Figure:
     """Quantile residuals against normal quantiles and against the fitted medians, and Cox-Snell residuals.
 
-    Outliers are named by their rows. One beyond ±8 is drawn at that edge, with its value.
+    The legend gives the rows and residuals of the three worst outliers. One beyond ±8 is drawn at that edge.
 
     Parameters
     ----------
@@ -63,7 +64,7 @@ def residuals(
             canvas.label(panel, "Exponential quantile", "Cox-Snell residual")
         else:
             medians = np.broadcast_to(regression.conditional(fit.point).icdf(0.5), scores.shape)
-            _against_fitted(panel, medians, scores, design.index)
+            canvas.legend(axes, _against_fitted(panel, medians, scores, design.index))
             canvas.label(panel, f"Fitted median of {design.recipe.response}", "Quantile residual")
     randomised = regression.likelihood.kinds(design.y, design.censoring).any()
     canvas.note(
@@ -84,34 +85,25 @@ def _against_order(
     canvas.dots(ax, expected, np.sort(values)[kept], alpha=0.75, zorder=3)
 
 
-def _against_fitted(ax: Axes, medians: np.ndarray, scores: np.ndarray, index: pd.Index) -> None:
+def _against_fitted(ax: Axes, medians: np.ndarray, scores: np.ndarray, index: pd.Index) -> dict[str, Any]:
+    """Gives the entries for a legend: the running percentiles and the worst outliers."""
     visible = scores.clip(-_EDGE, _EDGE)
     if canvas.is_skewed(medians):
         canvas.log_axis(ax, "x")
     ax.axhline(0, **canvas.GUIDE)
     canvas.dots(ax, medians, visible)
-    bins = min(len(scores) // 50, 25)
+    entries, bins = {}, min(len(scores) // 50, 25)
     if bins >= 4 and len(np.unique(medians)) > bins:
         groups = np.array_split(np.argsort(medians), bins)
         centres = [np.median(medians[rows]) for rows in groups]
         found = np.array([np.quantile(visible[rows], [0.1, 0.5, 0.9]) for rows in groups])
-        lines = ax.plot(centres, found, color=canvas.COLOURS[1], linewidth=1.3)
+        entries["10th, 50th, 90th percentile"] = ax.plot(centres, found, color=canvas.COLOURS[0])[0]
         for side in special.ndtri([0.1, 0.9]):
             ax.axhline(side, **canvas.GUIDE)
-        canvas.legend(ax, {"10th, 50th and 90th percentiles": lines[0]}, loc="upper right")
-    ax.margins(y=0.14)
-    outliers = np.flatnonzero(np.abs(scores) > -special.ndtri(0.025 / len(scores)))
+    outliers = np.flatnonzero(np.abs(scores) > -special.ndtri(0.025 / len(scores)))  # Bonferroni's 5%
     worst = outliers[np.argsort(-np.abs(scores[outliers]))]
-    for row in worst[~index[worst].duplicated()][:_NAMED]:
-        text = f"row {index[row]}" + (f": {scores[row]:.3g}" if abs(scores[row]) > _EDGE else "")
-        side = 1 if medians[row] <= np.median(medians) else -1
-        ax.plot(medians[row], visible[row], "o", color=canvas.COLOURS[1], markersize=4)
-        ax.annotate(
-            canvas.plain(text, 30),
-            (medians[row], visible[row]),
-            (5 * side, 0),
-            textcoords="offset points",
-            ha="left" if side > 0 else "right",
-            va="center",
-            fontsize="x-small",
+    for row, marker in zip(worst[~index[worst].duplicated()], _OUTLIER_MARKERS, strict=False):
+        (entries[f"row {index[row]}: {scores[row]:.3g}"],) = ax.plot(
+            medians[row], visible[row], marker, color=canvas.COLOURS[1], markersize=5
         )
+    return entries

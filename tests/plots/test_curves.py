@@ -1,0 +1,92 @@
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from scipy import stats
+
+import unitreg as ur
+from tests.plots import drawn
+
+
+def test_quantile_curves_are_the_closed_form_at_typical_covariates(lognormal, data):
+    (ax,) = ur.plots.quantiles(lognormal, q=[0.2, 0.9]).axes
+    b = lognormal.summary().estimate
+    for line, q in zip(ax.lines, (0.9, 0.2), strict=True):
+        x, y = line.get_data()
+        eta = b["Intercept"] + b["x"] * x + b["z"] * data.z.median() + b["f[T.b]"]
+        assert_allclose(y, np.exp(eta + b["sigma"] * stats.norm.ppf(q)))
+    assert (x[0], x[-1]) == (data.x.min(), data.x.max())
+    assert_allclose(drawn.points(ax), [data.x, data.y])
+    assert (ax.get_xlabel(), ax.get_ylabel()) == ("x", "y")
+    assert "f = b" in ax.get_title("left")
+
+
+def test_an_effects_band_is_the_predictions_interval(lognormal):
+    (ax,) = ur.plots.effect(lognormal, "z", "mean", at={"x": 1, "f": "c"}, level=0.8).axes
+    found = drawn.band(ax)
+    expected = lognormal.predict(pd.DataFrame({"z": found.index, "x": 1, "f": "c"}), "mean", level=0.8)
+    assert_allclose(found, expected[["lower", "upper"]])
+    assert ax.get_ylabel() == "Mean of y"
+
+
+def test_a_factor_by_a_number(lognormal, data):
+    figure = ur.plots.effect(lognormal, "f", q=0.5, by="x", at={"z": 0})
+    b, ax = lognormal.summary().estimate, figure.axes[0]
+    assert [tick.get_text() for tick in ax.get_xticklabels()] == ["a", "b", "c"]
+    for line, x in zip(ax.lines, np.quantile(data.x, [0.1, 0.5, 0.9], method="inverted_cdf"), strict=True):
+        assert_allclose(
+            np.log(line.get_ydata()), b["Intercept"] + b["x"] * x + np.r_[0, b["f[T.b]"], b["f[T.c]"]]
+        )
+    assert len(drawn.key(figure)) == 3
+
+
+def test_group_effects_are_zero_unless_a_grouping_is_named(data):
+    fit = ur.Model("y ~ s(x) + (1|g)", data, "lognormal").fit(draws=200, chains=2, seed=1, progress=False)
+    for at, groups in ((None, "none"), ({"g": 3}, "known")):
+        x, y = ur.plots.effect(fit, "x", at=at).axes[0].lines[0].get_data()
+        assert_allclose(y, fit.predict(pd.DataFrame({"x": x, "g": 3}), groups=groups).estimate)
+
+
+def test_dates_keep_their_own_calendar(data):
+    (ax,) = ur.plots.quantiles(ur.Model("y ~ f + day", data, "gamma").fit_mle()).axes
+    assert ax.get_xlabel() == "day"
+    assert ax.lines[0].get_xdata()[0] == data.day.min().tz_localize(None)
+
+
+def test_censored_rows_are_marked_apart(data):
+    figure = ur.plots.quantiles(ur.Model("capped ~ x", data, "lognormal", censored="over").fit_mle())
+    assert_allclose(drawn.points(figure.axes[0], 1)[0], data.x[data.over])
+    assert drawn.key(figure)[-1] == "right-censored"
+
+
+def test_an_inflated_quantile_reaches_the_bound_in_the_users_units(data):
+    fit = ur.Model("percent ~ x", data, "beta", bounds=(0, 100), inflated=True).fit_mle()
+    top, middle, _ = (line.get_ydata() for line in ur.plots.quantiles(fit).axes[0].lines)
+    assert (top == 100).all() and (middle < 100).all() and middle.max() > 50
+
+
+def test_no_curve_where_the_link_is_undefined(data):
+    fit = ur.Model("y ~ x + z", data, "inverse_gaussian").fit_mle()
+    (ax,) = ur.plots.effect(fit, "x", at={"z": 2}).axes
+    x, y = ax.lines[0].get_data()
+    b = fit.summary(interval="wald").estimate
+    undefined = b["Intercept"] + b["x"] * x + 2 * b["z"] <= 0
+    assert undefined.any() and (np.isnan(y) == undefined).all()
+    assert "undefined" in ax.get_title("left") and ax.get_ylim()[1] < 2 * data.y.max()
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"column": "zz"}, "Did you mean 'z'"),
+        ({"at": {"x": 1}}, "varies in this figure"),
+        ({"at": {"z": [1, 2]}}, "one value"),
+        ({"at": {"z": None}}, "missing"),
+        ({"at": {"f": "d"}}, "'d'"),
+        ({"q": 50}, "between 0 and 1"),
+        ({"q": np.linspace(0.1, 0.9, 50)}, "50 curves"),
+    ],
+)
+def test_mistakes(lognormal, options, message):
+    with pytest.raises((ur.ModelError, ur.DataError), match=message):
+        ur.plots.quantiles(lognormal, **options)
