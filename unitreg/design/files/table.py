@@ -55,7 +55,7 @@ def build_table(
     decimal, dayfirst, missing, labels, text = meaning
     for name in text:
         if name not in names:
-            raise DataError(f"The text column {name!r} is not in the file.{suggestion(name, names)}")
+            raise DataError(f"There is no column {name!r} to keep as text.{suggestion(name, names)}")
     kept = [
         (name, cells)
         for name, cells in zip(names, body.columns, strict=True)
