@@ -24,6 +24,7 @@ def bambi_family(name: str, *, tau: float | None = None, link: str | None = None
     -------
     bambi.Family
         Its shapes have log-normal default priors. Those of `lam` and `gamma` suit a response of order one.
+        Fit QLEP with ``init="adapt_diag"``: from a jittered start a chain can stick in its lower tail.
     """
     family = get_family(name)
     if family.has_tau:
