@@ -45,10 +45,16 @@ _STRUCTURED = [
     ("veteran", "time ~ karno + age + celltype", "wig", {"link": "log", "censored": "alive"}),
     ("attenu", "accel ~ mag + s(log(dist)) + (1|event)", "wig", {"link": "log"}),
 ]
-MODELS = PLAIN | {case[0]: case for case in _STRUCTURED}
+_SHIPPED = [
+    ("statecrime", "poverty ~ hs_grad + single + urban", "qlep", {"bounds": (0, 100)}),
+    ("attenu-imperial", "accel ~ dist", "wig", {}),
+]
+MODELS = PLAIN | {case[0]: case for case in _STRUCTURED + _SHIPPED}
 
 
 def table(name):
+    if name == "attenu-imperial":
+        return table("attenu").query("event == 19")
     data = ur.datasets.load(name) if name in ur.datasets.names() else shared.table(name)
     return data.assign(alive=data["status"] == 0) if name == "veteran" else data
 

@@ -10,8 +10,11 @@ import mpmath
 import numpy as np
 import pytest
 
+from tests.families import reference
+from unitreg.families import FAMILIES, Point
 from unitreg.inference.machine import Dense, Each, Gather, Least, Offset, Tape, Uniform
 from unitreg.inference.programs import Program, formulas, program_for
+from unitreg.inference.programs.trace import trace
 
 TINY = 5e-324
 SPECIAL = [
@@ -115,3 +118,36 @@ def test_ports_and_their_transposes(rows):
         *(-value @ whole - value.min() * whole[value.argmin()]),
     ]
     np.testing.assert_allclose(tape.gradient(logp=True)(x[None])[0], expected, rtol=1e-12, atol=1e-12)
+
+
+@pytest.mark.parametrize("name", reference.REFERENCES)
+def test_compiled_families_against_mpmath(name):
+    family, table = FAMILIES[name], reference.table(name)
+    shapes = {shape.name: values for shape, values in zip(family.shapes, table.shapes, strict=True)}
+    inputs, rows = {"y": table.y, "mu": table.mu, **shapes}, len(table.y)
+
+    def formula(xp, variable):
+        y, mu, *rest = (Point.of(xp, variable(key)) for key in inputs)
+        functions = {
+            f: getattr(family, f)(xp, y, mu, tuple(rest), variable("tau")) for f in reference.FUNCTIONS
+        }
+        return formulas.Piece(functions, ())
+
+    program = trace(formula, ())
+    program = Program(
+        program.steps, program.outputs | {f"d:{key}": program.outputs["logpdf"] for key in inputs}
+    )
+    tape = Tape(rows * len(inputs))
+    first = tape.reserve(3 * rows)
+    tape.stage(
+        program,
+        rows,
+        {key: [Each(Tape.input + i * rows)] for i, key in enumerate(inputs)},
+        {function: [Each(first + i * rows)] for i, function in enumerate(reference.FUNCTIONS)},
+        tau=0.5 if table.tau is None else table.tau,
+    )
+    found = tape.values(range(first, first + 3 * rows))(np.concatenate(list(inputs.values()))[None]).reshape(
+        3, rows
+    )
+    for function, values in zip(reference.FUNCTIONS, found, strict=True):
+        reference.assert_close(function, values, getattr(table, function))

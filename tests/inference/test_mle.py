@@ -9,6 +9,7 @@ import unitreg as ur
 from tests import shared
 from tests.inference import cases, real_models
 from tests.inference.simulated import qlep_draws
+from unitreg.families import FAMILIES
 from unitreg.inference import maximise, maximise_many, profile_interval, profile_loglik
 
 
@@ -55,9 +56,13 @@ def loglik(regression, values):
     return rows.sum(axis=-1) if design.weights is None else rows @ design.weights
 
 
-@pytest.mark.parametrize(("response", "family"), [("share", "beta"), ("share", "qlep"), ("amount", "gamma")])
-def test_information_under_censoring_equals_differences_of_the_likelihood(response, family):
-    regression, optimum = optimum_of(f"{response} ~ z | z", cases.table(), family, censored="c", weights="w")
+@pytest.mark.parametrize(
+    ("family", "link"),
+    [("beta", "logit"), *((name, link) for name in ("qlep", "gamma") for link in FAMILIES[name].links)],
+)
+def test_information_under_censoring_equals_differences_of_the_likelihood(family, link):
+    formula = f"{'share' if FAMILIES[family].upper == 1 else 'amount'} ~ z | z"
+    regression, optimum = optimum_of(formula, cases.table(), family, link=link, censored="c", weights="w")
     h = 0.01 * optimum.root.T  # in these coordinates the information must be the identity
     corners = [
         a * b * loglik(regression, optimum.values + a * h[:, None] + b * h) for a in (1, -1) for b in (1, -1)

@@ -24,6 +24,10 @@ from unitreg.regression import Regression, Term
 from unitreg.regression.placed_priors import PlacedPrior
 from unitreg.regression.pymc_model import Entries, Law
 
+# Beyond this many standard deviations a step in z moves the parameter less and less. At PyMC's default
+# step size, an overshoot into QLEP's doubly exponential side would otherwise be a divergence.
+_REACH = 2.0
+
 
 @dataclass(eq=False)
 class _Whitening(Transform):
@@ -58,10 +62,12 @@ class _Whitening(Transform):
                 pt.log1mexp((lower - linked) / scale) - pt.log1mexp((linked - self.upper) / scale)
             )
         z = (linked - centre) / scale
-        return z if self.factor is None else pt.dot(np.linalg.inv(self.factor), z)
+        z = z if self.factor is None else pt.dot(np.linalg.inv(self.factor), z)
+        return _REACH * pt.sinh(z / _REACH)
 
     def _linked(self, z: Any, centre: Any, scale: Any, lower: Any) -> tuple[Any, Any]:
-        jacobian = pt.log(scale) + pt.zeros_like(z)
+        jacobian = pt.log(scale) - 0.5 * pt.log1p((z / _REACH) ** 2)
+        z = _REACH * pt.arcsinh(z / _REACH)
         if self.factor is not None:
             z, jacobian = pt.dot(self.factor, z), jacobian + np.log(np.abs(self.factor.diagonal()))
         linked = centre + scale * z
@@ -89,16 +95,18 @@ def _declare(
             "sampler cannot do. Use Model.sample_prior()."
         )
 
-    return pm.CustomDist(
+    variable = pm.CustomDist(
         name,
         *(pt.as_tensor(value, dtype="float64") for value in carried),
         logp=lambda value, *_: pm.logp(law(), value),
         support_point=lambda _rv, _size, *inputs: transform.backward(pt.zeros_like(inputs[0]), *inputs),
         default_transform=transform,
-        class_name=law.__name__,
+        class_name="Prior",
         dims=dims,
         **({"dist": draws} if drawable else {"random": refuse}),
     )
+    variable.owner.op._print_name = (f"{law.__name__}, whitened by", rf"\text{{{law.__name__}, whitened by}}")
+    return variable
 
 
 class PymcCoordinates:

@@ -46,7 +46,7 @@ def trace_ridge(posterior: LogPosterior, mode: Local, entry: int, held: Sequence
     path = [*reversed(down), (mode.x, float(mode.value)), *up]
     points = np.array([(x - mode.x)[: posterior.layout.n_global] for x, _ in path])
     heights = np.array([height for _, height in path])
-    if max(heights[0], heights[-1]) > heights.max() - 3:
+    if not (heights.max() - heights[[0, -1]] > 3).all():
         return None
     grid = np.interp(np.linspace(0, len(path) - 1, 16 * len(path)), np.arange(len(path)), points[:, entry])
     density = np.exp(PchipInterpolator(points[:, entry], heights - heights.max())(grid))

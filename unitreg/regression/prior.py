@@ -11,6 +11,12 @@ import numpy as np
 from unitreg.errors import ModelError, suggestion
 
 _LONGEST = 500
+_UNUSABLE = {
+    "Interpolated",
+    "LogitNormal",
+    "PolyaGamma",
+    "Rice",
+}  # no second derivative, or no declared support
 
 
 class Prior:
@@ -85,7 +91,7 @@ def as_prior(given: Any) -> Prior:
 def pymc_class(name: str) -> Any:
     from pymc.distributions import continuous
 
-    names = set(continuous.__all__) - {"Interpolated", "PolyaGamma"}
+    names = set(continuous.__all__) - _UNUSABLE
     if name not in names:
         raise ModelError(
             f"{name!r} is not a prior that unitreg knows.{suggestion(name, names)} "

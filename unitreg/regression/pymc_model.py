@@ -11,7 +11,7 @@ from unitreg.design import SmoothTerm
 from unitreg.families.symbolic import PYTENSOR
 from unitreg.regression.layout import Term, covariance_factor, prefix
 from unitreg.regression.placed_priors import PlacedPrior
-from unitreg.regression.prior import pymc_class
+from unitreg.regression.prior import Prior, pymc_class
 from unitreg.regression.pymc_response import declare_response
 from unitreg.regression.regression import Regression
 
@@ -192,5 +192,5 @@ def _law(name: str, arguments: Mapping[str, Any]) -> Law:
             **{key: np.float64(value) for key, value in arguments.items()}, size=size
         )
 
-    law.__name__ = name
+    law.__name__ = name if any(map(np.ndim, arguments.values())) else str(Prior(name, **arguments))
     return law

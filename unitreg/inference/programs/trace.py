@@ -8,16 +8,20 @@ from typing import Any
 import numpy as np
 import pytensor
 import pytensor.tensor as pt
+from pytensor.compile.ops import ViewOp
 from pytensor.gradient import disconnected_grad
 from pytensor.graph.traversal import toposort
 from pytensor.raise_op import CheckAndRaise
-from pytensor.tensor.elemwise import Elemwise
+from pytensor.tensor.basic import Alloc
+from pytensor.tensor.elemwise import DimShuffle, Elemwise
+from pytensor.tensor.math import Sum
 
 from unitreg.families.symbolic import PYTENSOR
 from unitreg.inference.programs.builder import Builder, Value
 from unitreg.inference.programs.formulas import Piece
 from unitreg.inference.programs.program import Program
 
+_PASS_ON_SCALARS = (CheckAndRaise, ViewOp, Alloc, DimShuffle, Sum)
 _STENCIL = ((-2, 1 / 12), (-1, -8 / 12), (1, 8 / 12), (2, -1 / 12))
 
 
@@ -86,7 +90,7 @@ def _flatten(outputs: dict[str, Any]) -> Program:
         return builder.input(variable.name)
 
     for node in toposort(list(outputs.values())):
-        passes_first = isinstance(node.op, CheckAndRaise | pytensor.compile.ops.ViewOp)
+        passes_first = isinstance(node.op, _PASS_ON_SCALARS)
         operands = node.inputs[:1] if passes_first else node.inputs
         if node.outputs[0].ndim or any(v.ndim or (v.owner and v not in values) for v in operands):
             continue  # only checks of arguments, which were made before, are not scalar

@@ -1,0 +1,150 @@
+"""`to_pymc()` declares the posterior that `fit()` samples, and PyMC's samplers converge on it as they are."""
+
+import arviz as az
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+import pytest
+from pytensor.compile.mode import Mode
+from scipy import stats
+
+import unitreg as ur
+from tests.inference import cases, real_models
+from tests.inference.test_convergence import converged
+from unitreg.families import FAMILIES
+from unitreg.inference import log_prior
+
+UNCOMPILED = Mode(linker="py", optimizer="fast_compile")
+pytestmark = pytest.mark.filterwarnings("ignore::unitreg.FitWarning")
+
+
+def flat_vector(regression, model):
+    """The layout's vector, as a graph of the model's named variables."""
+    layout, pieces = regression.layout, []
+    for name in layout.fixed:
+        start = "" if name == "mu" else f"{name}_"
+        pieces.append(pt.log(model[name])[None] if name in layout.constant_shapes else model[f"{start}coef"])
+    for term in layout.terms:
+        pieces += [pt.log(model[label])[None] for label in term.sd_labels]
+        pieces += [pm.math.logit(model[f"{label}_share"])[None] for label in term.correlation_labels]
+    return pt.concatenate(pieces + [v.ravel() for v in model.deterministics if v.name.endswith("_effects")])
+
+
+@pytest.mark.parametrize("name", cases.CASES)
+def test_same_posterior(name):
+    built, rng = cases.model(name), np.random.default_rng(0)
+    regression, model, design = built.regression, built.to_pymc(), built.regression.design
+    graphs = [model.logp(jacobian=False), *model.replace_rvs_by_values([flat_vector(regression, model)])]
+    evaluate = model.compile_fn(graphs, inputs=model.value_vars, mode=UNCOMPILED)
+    shapes = {
+        v.name: [len(model.coords[d]) for d in model.named_vars_to_dims.get(model.values_to_rvs[v].name, ())]
+        for v in model.value_vars
+    }
+    for _ in range(3):
+        logp, values = evaluate({key: rng.uniform(-1, 1, shape) for key, shape in shapes.items()})
+        rows = regression.conditional(values).pointwise(design.y, design.censoring)
+        expected = np.sum(rows if design.weights is None else rows * design.weights)
+        expected += sum(log_prior(regression, values).values())
+        for term in regression.layout.terms:
+            expected += stats.norm.logpdf(np.linalg.solve(term.factor(values), term.by_level(values))).sum()
+        assert logp == pytest.approx(expected, rel=1e-9)
+
+
+def assert_agree(ours, theirs, names):
+    """Means and standard deviations within 4.5 Monte Carlo errors."""
+    for name in names:
+        a, b = (
+            np.log(t.posterior[name]) if "coef" not in name else t.posterior[name] for t in (ours, theirs)
+        )
+        for method, statistic in (("mean", np.mean), ("sd", np.std)):
+            error = np.hypot(*(az.mcse(draws, method=method).values for draws in (a, b)))
+            gap = statistic(a.values, axis=(0, 1)) - statistic(b.values, axis=(0, 1))
+            assert (np.abs(gap) < 4.5 * error).all(), (name, method, gap / error)
+
+
+def sample_plainly(name, **options):
+    model = real_models.model(name)
+    tree = pm.sample(model=model.to_pymc(), chains=4, random_seed=1, quiet=True, **options)
+    assert converged(tree)
+    ours = model.fit(seed=1).to_idata(per_row=False)
+    assert_agree(ours, tree, [name for name in ours.posterior.data_vars if name not in ("p", "cor")])
+
+
+def test_plain_sampling_converges():
+    sample_plainly("attenu-imperial")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", real_models.PLAIN)
+def test_plain_sampling_converges_on_real_data(name):
+    sample_plainly(name)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("sampler", ["pymc", "numpyro"])
+@pytest.mark.parametrize("name", ["statecrime", "attenu-imperial", "veteran", "loss_aversion"])
+def test_other_samplers(name, sampler):
+    sample_plainly(name, nuts_sampler=sampler)
+
+
+def test_numpyro_runs_on_the_cpu():
+    sample_plainly("statecrime", nuts_sampler="numpyro", progressbar=False)
+
+
+def test_forward_draws_follow_the_priors_and_the_wrappers():
+    for name in ("wrapped", "terms and floor"):
+        model = cases.model(name)
+        theirs = pm.sample_prior_predictive(
+            2000, model=model.to_pymc(), random_seed=1, compile_kwargs={"mode": UNCOMPILED}
+        )
+        ours = model.sample_prior(2000, seed=1)
+        (response,) = ours.prior_predictive.data_vars
+        for group, variable in (("prior", "coef"), ("prior_predictive", response)):
+            first, second = (tree[group][variable].values[0, :, 0] for tree in (ours, theirs))
+            assert stats.ks_2samp(first, second).pvalue > 0.001
+
+
+def test_truncated_priors_are_never_drawn_outside_their_set():
+    with pytest.raises(NotImplementedError, match="sample_prior"):
+        pm.sample_prior_predictive(
+            5, model=cases.model("truncated").to_pymc(), compile_kwargs={"mode": UNCOMPILED}
+        )
+
+
+def long_run(model):
+    return pm.sample(10_000, tune=3000, chains=4, model=model, target_accept=0.97, random_seed=1, quiet=True)
+
+
+@pytest.mark.slow
+def test_qlep_agrees_with_a_model_written_by_hand():
+    data = ur.datasets.load("statecrime")
+    y, X, tau = data["poverty"].to_numpy() / 100, data[["hs_grad", "single", "urban"]].to_numpy(), 0.25
+    with pm.Model() as by_hand:
+        centre = pm.Normal("centre", pm.math.logit(np.median(y)), 2.5)
+        slopes = pm.Normal("slopes", 0, 2.5, shape=3, initval=np.zeros(3)) / X.std(axis=0)
+        theta = pm.LogNormal("theta", 0.7, 2.5, initval=0.5)
+        mu = pm.math.sigmoid(centre + (X - X.mean(axis=0)) @ slopes)
+        t = np.log(1 - np.log(tau)) * (np.log(y) / pt.log(mu)) ** theta
+        pm.Potential("y", pt.log(theta * t / (-y * np.log(y))) + t + 1 - pt.exp(t))
+        pm.Deterministic("coef", pt.concatenate([(centre - X.mean(axis=0) @ slopes)[None], slopes]))
+    ours = ur.Model("poverty ~ hs_grad + single + urban", data, "qlep", tau=tau, bounds=(0, 100)).fit(
+        10_000, seed=1
+    )
+    assert_agree(ours.to_idata(per_row=False), long_run(by_hand), ["coef", "theta"])
+
+
+@pytest.mark.slow
+def test_wig_agrees_with_a_model_written_by_hand():
+    data = ur.datasets.load("attenu").query("event == 19")
+    y, x = data["accel"].to_numpy(), data["dist"].to_numpy()
+    typical = np.quantile(y, 0.5, method="lower")
+    with pm.Model() as by_hand:
+        slope = pm.Normal("slope", 0, 2.5 / typical) / x.std()
+        intercept = pm.Gamma("least", 2, typical) - pt.min(slope * x)
+        lam = pm.LogNormal("lam", FAMILIES["wig"].shapes[0].centre + np.log(typical), 2.5)
+        gamma, mu = pm.LogNormal("gamma", np.log(typical), 1.75), 1 / (intercept + slope * x)
+        p = mu / (mu + gamma)
+        pm.Potential("y", pm.logp(pm.Wald.dist(mu, lam), y) + pt.log(1 - p + p * y / mu))
+        pm.Deterministic("coef", pt.stack([intercept, slope]))
+    ours = ur.Model("accel ~ dist", data, "wig").fit(10_000, seed=1)
+    assert_agree(ours.to_idata(per_row=False), long_run(by_hand), ["coef", "lam", "gamma"])
