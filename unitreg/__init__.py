@@ -70,8 +70,4 @@ def __getattr__(name: str) -> Any:
 
 
 def __dir__() -> list[str]:
-    return [
-        *__all__,
-        "LEP",
-        *(family.title for family in import_module("unitreg.families").FAMILIES.values()),
-    ]
+    return [*__all__, *import_module("unitreg.distributions").FORMS]

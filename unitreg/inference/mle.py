@@ -148,9 +148,9 @@ def _require_estimable(regression: Regression) -> None:
             f"These terms are combinations of the terms before them, so they have no maximum-likelihood estimate: "
             f"{some(regression.aliased)}. Remove them, or use fit(), whose priors keep them finite."
         )
-    rows, terms = len(regression.design), len(regression.design.blocks["mu"].labels)
-    if rows <= terms:
+    rows, count = len(regression.design), len(regression.design.blocks["mu"].labels)
+    if rows <= count:
         raise ModelError(
-            f"{terms} coefficients fit {rows} rows exactly, so the likelihood has no maximum. "
+            f"{count} coefficients fit {rows} rows exactly, so the likelihood has no maximum. "
             "Use fewer terms, or fit(), whose priors keep the spread finite."
         )

@@ -56,7 +56,7 @@ def sample_nuts(whitened: Whitened, draws: int, chains: int, seed: int, progress
         stats["diverging"] = run.stats["diverging"].reshape(chains, draws, -1).any(axis=-1)
         effects = layout.n_global + slowest(values[..., layout.n_global :]) if layout.terms else np.arange(0)
         found = diagnose(np.concatenate([problem.regression.report(values), values[..., effects]], axis=-1))
-        labels = [*layout.labels, *(_effect_label(layout, entry) for entry in effects)]
+        labels = [*layout.labels, *(_effect_label(layout, int(entry)) for entry in effects)]
         divergences = int(stats["diverging"].sum())
         problems = problems_of(labels, found, divergences)
         too_short_to_tell = chains * draws < _FULL_RUN and not divergences

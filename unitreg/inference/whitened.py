@@ -54,8 +54,8 @@ class Whitened:
         normal = [Dense(self._x, priors.whitening), Offset(0, -priors.centres)]
         self.tape.stage(program_for(formulas.standard_normal), len(priors.centres), {"value": normal})
         for batch in priors.batches:
-            value = [Dense(self._x, batch.functionals)]
-            self.tape.stage(batch.program, len(batch.functionals), {"value": value}, **batch.arguments)
+            values = [Dense(self._x, batch.functionals)]
+            self.tape.stage(batch.program, len(batch.functionals), {"value": values}, {}, **batch.arguments)
         for segment in self.problem.segments:
             predictors = {name: self._predictor(segment, name) for name in self.layout.fixed}
             self.tape.stage(segment.program, segment.rows, predictors, **segment.data)
@@ -108,7 +108,7 @@ class Whitened:
         shift = self._keep_inside(before, floor, 0.0, np.inf)
         if prior:
             after = [before, shift] if level else [self._least(1.0)]
-            self.tape.stage(density_program(prior), 1, {"value": after}, **prior.arguments)
+            self.tape.stage(density_program(prior), 1, {"value": after}, {}, **prior.arguments)
 
     def _least(self, scale: Any) -> Port:
         rows, least = self.problem.whole, self.tape.reserve(2)

@@ -114,7 +114,7 @@ class _Builder:
         on = self.priors[indices[last]][1].on
         added = {
             "centre": pt.dot(scaling.means[others], slopes),
-            "minimum": -floor if positive else None,
+            "minimum": None if floor is None else -floor,
         }.get(on, 0.0)
         return rest + column * self._scalar(indices[last], added, floor)
 

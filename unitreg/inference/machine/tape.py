@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from unitreg.inference.machine import driver
-from unitreg.inference.machine.kernel import kernel_for
+from unitreg.inference.machine.kernel import Wiring, kernel_for
 from unitreg.inference.machine.lanes import LANES
 from unitreg.inference.machine.ports import Least, Offset, Port, Uniform
 from unitreg.inference.programs import Program
@@ -59,7 +59,7 @@ class Tape:
         return self._used - words
 
     def stage(
-        self, program: Program, rows: int, inputs: Ports, outputs: Ports | None = None, **data: Any
+        self, program: Program, rows: int, inputs: Ports, outputs: Ports | None = None, /, **data: Any
     ) -> None:
         """Run `program` on each of `rows` rows. `data` are its fixed inputs: numbers, or arrays by row."""
         if rows:
@@ -143,7 +143,7 @@ class _Stage:
     @cached_property
     def _tiled(self) -> tuple[np.ndarray, dict[Port, tuple[int, int]]]:
         """All the per-row data as (tile, column, lane), one stream for the kernel, and each port's columns."""
-        places, matrices, width = {}, [], 0
+        places, matrices, width = {}, list[np.ndarray](), 0
         for port in [
             *(port for _, port, _ in _links(self.inputs) + _links(self.outputs)),
             *self._by_row.values(),
@@ -180,11 +180,13 @@ class _Stage:
         )
         for _, port, shift in sources + targets:
             words += [port.address + shift, *places.get(port, (0, 0))]
-        wiring = (tuple((position, type(port)) for position, port, _ in side) for side in (sources, targets))
-        return _Call(
-            kernel_for(plan, numbers, *wiring), np.array(words, dtype=np.int64), self.rows, only, tiles
-        )
+        kernel = kernel_for(plan, numbers, _wiring(sources), _wiring(targets))
+        return _Call(kernel, np.array(words, dtype=np.int64), self.rows, only, tiles)
 
 
 def _links(ports: Ports) -> list[_Link]:
     return [(name, port, 0) for name, parts in ports.items() for port in parts]
+
+
+def _wiring(connections: list[tuple[int, Port, int]]) -> Wiring:
+    return tuple((position, type(port)) for position, port, _ in connections)

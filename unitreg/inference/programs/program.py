@@ -42,7 +42,7 @@ class Plan:
     """A program's steps, divided into those that the data fix and those that remain."""
 
     inputs: Mapping[str, int]
-    constants: Mapping[int, float]
+    constants: dict[int, float]
     fixed: tuple[Call, ...]
     frontier: tuple[int, ...]  # the fixed values that remaining steps or outputs read
     remaining: tuple[Call, ...]
@@ -112,8 +112,10 @@ def _calls(program: Program, positions: list[int], keep: set[int]) -> tuple[Call
 @cache
 def function(name: str) -> Callable[..., Any]:
     """The NumPy form of a step."""
-    if name in ("where", "trigamma"):
-        return np.where if name == "where" else _trigamma
+    if name == "where":
+        return np.where
+    if name == "trigamma":
+        return _trigamma
     found = getattr(np, name, None) or getattr(scipy.special, name, None)
     if not isinstance(found, np.ufunc):
         raise NotImplementedError(f"{name} is not an elementwise function")
