@@ -1,3 +1,5 @@
+import warnings
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -103,8 +105,8 @@ def test_bad_columns_are_explained():
 
 
 @pytest.mark.slow
-@pytest.mark.filterwarnings("ignore")
 def test_effects_agree_with_bambis():
+    warnings.simplefilter("ignore")  # Bambi's own
     bambi = pytest.importorskip("bambi")
     data = table().reset_index(drop=True)[["y", "x", "f"]]
     model = bambi.Model("y ~ x + f", data, family="beta")
@@ -112,5 +114,5 @@ def test_effects_agree_with_bambis():
     theirs = bambi.interpret.slopes(model, trace, "x", average_by="all", prob=0.95, use_hdi=False)
     theirs = getattr(theirs, "summary", theirs).iloc[0]
     ours = bayes("y ~ x + f", data, "beta", draws=1000).effects("x").loc["x"]
-    print(theirs, ours)
-    assert abs(ours.estimate - theirs["estimate"]) < 0.05 * (ours.upper - ours.lower)
+    ends = [theirs.filter(like=name).iloc[0] for name in ("estimate", "lower", "upper")]
+    assert_allclose(ours, ends, atol=0.05 * (ours.upper - ours.lower))

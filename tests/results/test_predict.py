@@ -131,14 +131,12 @@ def coverage(name, replicates, step):
     return np.mean(hits, axis=0)
 
 
-@pytest.mark.filterwarnings("ignore::unitreg.DataWarning")
 @pytest.mark.parametrize(
     ("name", "replicates", "step"),
     [("submodel", 100, 2)] + [pytest.param(name, 500, 1, marks=pytest.mark.slow) for name in WITHOUT_GROUPS],
 )
 def test_ml_intervals_cover(name, replicates, step):
     found, margin = coverage(name, replicates, step), 3 * np.sqrt(0.05 * 0.95 / replicates)
-    print(name, found.round(3))
     assert (found > 0.95 - margin).all()
     if name != "inflated":  # an interval that reaches a point mass holds all of it
         assert (found < min(0.95 + margin, 0.99)).all()

@@ -110,7 +110,10 @@ def _tabulate(
     lost = doubt >= 0.5
     result[lost] = np.nan
     warn_of_undefined(likelihood, table.index[lost], "where the model says nothing and the result is NaN")
-    unsure = table.index[~lost & (doubt > (1 - level) / 2)]
+    reached = doubt > (1 - level) / 2
+    if likelihood.link.positive and name == "q" and not likelihood.masses:
+        reached |= np.isin(result, likelihood.bounds).any(axis=(1, 2))
+    unsure = table.index[reached & ~lost]
     warn_of_undefined(
         likelihood, unsure, "so the interval there is open or too short on one side", "may not be"
     )

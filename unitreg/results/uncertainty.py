@@ -94,11 +94,9 @@ class DeltaMethod:
     def multiplier(self, level: float) -> float:
         return float(special.stdtrit(self.freedom, (1 + level) / 2)) * self.widening
 
-    @np.errstate(all="ignore")
     def not_positive(self, eta: np.ndarray) -> np.ndarray:
-        """The confidence, for each column, that it is at most zero."""
-        share = special.stdtr(self.freedom, -eta[0] / (self.widening * self.standard_error(eta)))
-        return np.where(eta[0] <= 0, 1.0, share)
+        """1 for each column that is at most zero at the maximum, and otherwise 0."""
+        return (eta[0] <= 0).astype(float)
 
     @np.errstate(invalid="ignore")
     def interval(self, working: np.ndarray, back: Back, level: float) -> np.ndarray:
