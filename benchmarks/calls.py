@@ -107,7 +107,7 @@ def tables(quick: bool) -> Iterator[Table]:
 
 
 def call_times(name: str, cap: int, paths: list[str]) -> Iterator[float]:
-    """The call's time on each prepared file in turn. Unpickling imports little, and keeps no cached result."""
+    """The call's time on each prepared file. Unpickling imports little, and keeps no cached result."""
     for path in paths:
         subjects = pickle.loads(Path(path).read_bytes())
         with time_limit(cap):

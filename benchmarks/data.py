@@ -27,7 +27,7 @@ def size(rows: int, columns: int) -> str:
 def simulated(
     family: str, rows: int, columns: int, seed: int = 0, shift: np.ndarray | None = None
 ) -> pd.DataFrame:
-    """y from `family` under its default link, and correlated x1, x2, ... `shift` adds to the linear predictor."""
+    """Correlated x1, x2, ..., and y from `family` under its default link, with `shift` as an offset."""
     rng, positions, law = np.random.default_rng(seed), np.arange(columns), FAMILIES[family]
     root = np.linalg.cholesky(_CORRELATION ** np.abs(positions[:, None] - positions))
     frame = pd.DataFrame(_MEAN + rng.normal(size=(rows, columns)) @ root.T, columns=positions + 1)

@@ -18,7 +18,7 @@ _R_VERSIONS = 'cat("R ", format(getRversion()), ", betareg ", format(packageVers
 
 
 def description() -> Table:
-    rows = [
+    rows: list[list[object]] = [
         ["date", date.today()],
         ["processor", attempt(_processor)],
         ["cores", CORES],

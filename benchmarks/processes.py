@@ -28,7 +28,7 @@ def output_of(command: Sequence[str], variables: Mapping[str, str] | None = None
 
 
 def in_new_process(steps: Callable[..., Iterator[Any]], count: int, *arguments: Any) -> list[Any]:
-    """The `count` values that `steps` yields there. If it stops short, the next says why and the rest are blank."""
+    """The `count` values that `steps` yields there. If it stops short, the next one says why."""
     with tempfile.TemporaryDirectory() as folder:
         results, log = Path(folder, "results"), Path(folder, "log")
         results.touch()

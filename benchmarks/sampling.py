@@ -76,7 +76,7 @@ def tables(quick: bool) -> Iterator[Table]:
         ],
         _rows(cases(quick)),
         "The smallest bulk / tail ESS per second. † The peers ran one chain a core, of 500 draws, and are "
-        "extrapolated to 4 × 1,000. In brackets: the largest gap from a peer's posterior mean, in Monte Carlo "
+        "extrapolated to 4 × 1,000. In brackets: the largest gap in a posterior mean, in Monte Carlo "
         "standard errors.",
     )
 
@@ -133,7 +133,7 @@ def _peer_runs(
 def _full_ess(draws: np.ndarray, effort: Effort) -> np.ndarray:
     """The smallest ESS of 4 × 1,000 draws, from pieces of the size that the peers ran.
 
-    The smallest of several estimates falls as they get noisier, so everyone's must rest on equally many draws.
+    The smallest of several estimates falls as they get noisier, so all must rest on equally many draws.
     """
     pieces = [
         smallest_ess(draws[chain : chain + effort.chains, draw : draw + effort.draws])

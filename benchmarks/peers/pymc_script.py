@@ -1,4 +1,4 @@
-"""A whole QLEP analysis as a PyMC user would write it, from the CSV named on the command line to a summary."""
+"""A whole QLEP analysis as a PyMC user would write it, given a CSV and a number of cores."""
 
 import sys
 

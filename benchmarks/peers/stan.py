@@ -1,6 +1,7 @@
 """The Stan programs beside this file, run by CmdStan."""
 
 import logging
+import re
 import shutil
 import tempfile
 from functools import cache
@@ -47,8 +48,9 @@ def sample(posterior: Posterior, effort: Effort, seed: int) -> Run:
             timeout=effort.cap,
         )
         table = fit.draws(inc_warmup=effort.shortened).swapaxes(0, 1)
-    # Stan's own clocks leave out starting its processes and passing files, which would swamp small fits.
-    chains = [times["total"] for times in fit.time]
-    seconds = max(*chains, sum(chains) / CORES)
+        # Stan's own clocks leave out starting its processes and passing files, which would swamp small fits.
+        printed = "".join(path.read_text() for path in Path(folder).glob("*.csv"))
+    chains = [float(total) for total in re.findall(r"(\S+) seconds \(Total\)", printed)]
+    seconds = max(max(chains), sum(chains) / CORES)
     steps = table[..., fit.column_names.index("n_leapfrog__")]
     return Run(table[:, -effort.draws :, -len(posterior.start) :], seconds, steps)
