@@ -1,4 +1,5 @@
 import warnings
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -111,8 +112,12 @@ def test_effects_agree_with_bambis():
     data = table().reset_index(drop=True)[["y", "x", "f"]]
     model = bambi.Model("y ~ x + f", data, family="beta")
     trace = model.fit(draws=2000, chains=2, cores=1, random_seed=1, progressbar=False)
-    theirs = bambi.interpret.slopes(model, trace, "x", average_by="all", prob=0.95, use_hdi=False)
-    theirs = getattr(theirs, "summary", theirs).iloc[0]
-    ours = bayes("y ~ x + f", data, "beta", draws=1000).effects("x").loc["x"]
-    ends = [theirs.filter(like=name).iloc[0] for name in ("estimate", "lower", "upper")]
-    assert_allclose(ours, ends, atol=0.05 * (ours.upper - ours.lower))
+    fit, options = bayes("y ~ x + f", data, "beta", draws=1000), {"prob": 0.95, "use_hdi": False}
+    contrast = bambi.interpret.comparisons(model, trace, {"f": ["a", "b"]}, average_by="all", **options)
+    slope = bambi.interpret.slopes(model, trace, "x", average_by="all", **options)
+    # Bambi takes every row's slope at the mean of x, so ours are averaged over the same rows.
+    at_mean = fit.regression.design.recipe.rebuild(data.assign(x=data.x.mean()))
+    moved = type(fit)(replace(fit.regression, design=at_mean), fit.draws)
+    for ours, theirs in [(fit.effects("f").loc["f: b - a"], contrast), (moved.effects("x").loc["x"], slope)]:
+        expected = theirs.summary[["estimate", "lower_2.5%", "upper_97.5%"]].iloc[0]
+        assert_allclose(ours, expected, rtol=0, atol=0.05 * (ours.upper - ours.lower))

@@ -1,12 +1,14 @@
-"""A fit laid out for a terminal or a notebook."""
+"""How a fit presents itself: in a terminal, in a notebook and in warnings."""
 
 import textwrap
+from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from html import escape
 
 import pandas as pd
 
+from unitreg import errors
 from unitreg.regression import Regression
 
 _WIDTH = 100
@@ -42,6 +44,28 @@ class Page:
             f'<div class="tex2jax_ignore mathjax_ignore"><p><strong>{escape(self.title)}</strong></p>'
             f"<table>{facts}</table>{table}{notes}</div>"
         )
+
+
+class Result(ABC):
+    """Something fitted, which prints as a page and warns of what is wrong with it."""
+
+    @abstractmethod
+    def concerns(self) -> list[errors.UnitregWarning]:
+        """The warnings that it calls for."""
+
+    def warn(self) -> None:
+        """Emit `concerns`, as fitting does."""
+        for concern in self.concerns():
+            errors.warn(str(concern), type(concern))
+
+    def __repr__(self) -> str:
+        return self._page().text()
+
+    def _repr_html_(self) -> str:
+        return self._page().html()
+
+    @abstractmethod
+    def _page(self) -> Page: ...
 
 
 def model_facts(regression: Regression) -> dict[str, list[str]]:

@@ -1,7 +1,7 @@
 """What Bayesian and maximum-likelihood fits have in common."""
 
 import os
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -11,7 +11,7 @@ import pandas as pd
 from unitreg import errors
 from unitreg.regression import Regression
 from unitreg.results import checks, idata
-from unitreg.results.display import Page, model_facts
+from unitreg.results.display import Page, Result, model_facts
 from unitreg.results.effects import effects
 from unitreg.results.predict import exceedance, predict
 from unitreg.results.residuals import residuals
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     import xarray as xr
 
 
-class Fit(ABC):
+class Fit(Result):
     """A fitted regression. `Model.fit` gives a `BayesFit`, and `Model.fit_mle` an `MLFit`.
 
     Attributes
@@ -216,17 +216,6 @@ class Fit(ABC):
         if self._calibration is not None and self._calibration.fails:
             doubts.append(self._calibration.describe(self.regression))
         return [*map(errors.ConvergenceWarning, failed), *map(errors.FitWarning, doubts)]
-
-    def warn(self) -> None:
-        """Emit `concerns`, as fitting does."""
-        for concern in self.concerns():
-            errors.warn(str(concern), type(concern))
-
-    def __repr__(self) -> str:
-        return self._page().text()
-
-    def _repr_html_(self) -> str:
-        return self._page().html()
 
     @abstractmethod
     def own_groups(self) -> dict[str, "xr.Dataset"]:

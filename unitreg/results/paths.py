@@ -7,11 +7,11 @@ from typing import Any
 import pandas as pd
 
 from unitreg import errors
-from unitreg.results.display import Page, model_facts
+from unitreg.results.display import Page, Result, model_facts
 from unitreg.results.fit import Fit
 
 
-class QuantilePaths(Mapping[float, Fit]):
+class QuantilePaths(Result, Mapping[float, Fit]):
     """The result of `Model.fit_quantiles`: a mapping from each `tau`, in rising order, to its own fit."""
 
     def __init__(self, fits: Mapping[float, Fit]) -> None:
@@ -77,17 +77,6 @@ class QuantilePaths(Mapping[float, Fit]):
                 )
             )
         return found
-
-    def warn(self) -> None:
-        """Emit `concerns`, as fitting does."""
-        for concern in self.concerns():
-            errors.warn(str(concern), type(concern))
-
-    def __repr__(self) -> str:
-        return self._page().text()
-
-    def _repr_html_(self) -> str:
-        return self._page().html()
 
     def _own_concerns(self) -> list[errors.UnitregWarning]:
         return [
