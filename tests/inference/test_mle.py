@@ -144,5 +144,5 @@ def test_refuses_groups_smooths_and_aliased_terms():
             ur.Model(formula, data, "qlep").fit_mle()
     with pytest.raises(ur.ModelError, match="twice, same"):
         ur.Model("share ~ x + twice + z + same", data, "qlep").fit_mle()
-    with pytest.raises(ur.ModelError, match="combinations of the terms before them.*: u"):
+    with pytest.raises(ur.ModelError, match=r"combinations of the terms before them.*: u"):
         ur.Model("share ~ x + z + u", data.head(3), "qlep").fit_mle()

@@ -47,10 +47,12 @@ def test_a_seed_reproduces_the_draws_on_any_number_of_cores(monkeypatch):
     assert len({chain[0, 0] for chain in first.draws.values}) == 4
 
 
-def test_other_data_need_no_compilation():
-    small_model().fit(seed=1)
+@pytest.mark.parametrize(("response", "family"), [("share", "unit_logistic"), ("amount", "wig")])
+def test_other_data_need_no_compilation(response, family):
+    ur.Model(f"{response} ~ x + z", cases.table(), family).fit(seed=1)
     before = kernel_for.cache_info().misses, program_for.cache_info().misses
-    ur.Model("share ~ x + z + h", cases.table(333, 5), "unit_logistic", tau=0.2).fit(seed=1)
+    other = cases.table(333, 5).assign(amount=lambda d: 5 + d["share"])  # far from the inverse link's wall
+    ur.Model(f"{response} ~ x + z + h", other, family).fit(seed=1)
     assert (kernel_for.cache_info().misses, program_for.cache_info().misses) == before
 
 

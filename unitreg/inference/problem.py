@@ -53,6 +53,12 @@ class Segment:
             self.program, data["y"].shape[-1], tuple(part.take(rows) for part in self.parts), offsets, data
         )
 
+    def scaled(self, predictor: str, factors: np.ndarray) -> "Segment":
+        """The same rows with one predictor alone, multiplied by `factors`."""
+        parts = tuple(replace(p, columns=p.columns * factors) for p in self.parts if p.predictor == predictor)
+        offsets = {predictor: self.offsets[predictor] * factors} if predictor in self.offsets else {}
+        return replace(self, parts=parts, offsets=offsets)
+
 
 class Problem:
     """A regression made ready for a fit. `y` and `columns` replace its own with a batch of replicates."""

@@ -1,7 +1,6 @@
 """The exact log posterior in a geometry's coordinates, as stages for the machine."""
 
 from itertools import combinations_with_replacement
-from typing import Any
 
 import numpy as np
 
@@ -100,22 +99,19 @@ class Whitened:
 
     def _keep_positive(self, floor: Bend, prior: Prior | None) -> None:
         """Shift the point until `mu`'s predictor is positive on every row, and add any `prior` on its least."""
-        location = self.problem.whole.parts[0]
-        level = (
-            prior is not None and not floor.near
-        )  # the direction is the intercept's, so all rows rise by 1
-        before = self._least(1.0 if level else 1 / (floor.direction[location.where] @ location.columns))
+        rows = self.problem.whole
+        level = prior is not None and not floor.near  # the direction is the intercept's: all rows rise by 1
+        rise = None if level else floor.direction[rows.parts[0].where] @ rows.parts[0].columns
+        before = self._least(rows if rise is None else rows.scaled("mu", 1 / rise))
         shift = self._keep_inside(before, floor, 0.0, np.inf)
         if prior:
-            after = [before, shift] if level else [self._least(1.0)]
-            self.tape.stage(density_program(prior), 1, {"value": after}, {}, **prior.arguments)
+            # Two ports either way, so that other data never need another kernel.
+            least = [before, shift] if level else [self._least(rows), Uniform(self.tape.reserve(1))]
+            self.tape.stage(density_program(prior), 1, {"value": least}, {}, **prior.arguments)
 
-    def _least(self, scale: Any) -> Port:
-        rows, least = self.problem.whole, self.tape.reserve(2)
-        inputs = {"value": self._predictor(rows, "mu")}
-        self.tape.stage(
-            program_for(formulas.scaled), rows.rows, inputs, {"result": [Least(least)]}, scale=scale
-        )
+    def _least(self, rows: Segment) -> Port:
+        least = self.tape.reserve(2)
+        self._linear(rows.rows, self._predictor(rows, "mu"), Least(least))
         return Uniform(least)
 
     def _effects(self, evidence: Evidence) -> None:

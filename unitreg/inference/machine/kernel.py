@@ -6,16 +6,17 @@ other data need no new machine code.
 
 from contextlib import ExitStack
 from functools import cache
+from typing import Any
 
 from llvmlite import ir
 
 from unitreg.inference.machine import vector_math
 from unitreg.inference.machine.lanes import INTEGER, INTEGERS, LANES, POINTER, Code, Lanes
-from unitreg.inference.machine.ports import Port, Site
+from unitreg.inference.machine.ports import Site
 from unitreg.inference.programs.program import Plan
 
-Wiring = tuple[tuple[int, type[Port]], ...]
-"""Positions in a program, each with the kind of a port that is connected to it."""
+Wiring = tuple[tuple[int, Any], ...]
+"""Positions in a program, each with the class of a port that is connected to it."""
 
 
 @cache

@@ -53,10 +53,6 @@ def identity(xp: Any, variable: Variable) -> Piece:
     return Piece({"result": variable("value")}, ("value",))
 
 
-def scaled(xp: Any, variable: Variable) -> Piece:
-    return Piece({"result": variable("scale") * variable("value")}, ("value",))
-
-
 def soft_walls(xp: Any, variable: Variable) -> Piece:
     """The shift that bends the whole line into (lower, upper), and is nil more than a few widths inside."""
     value, width = variable("value"), variable("width")
