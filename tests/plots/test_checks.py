@@ -69,6 +69,11 @@ def test_the_empirical_cdf_is_kaplan_and_meiers_on_either_side():
     assert_allclose(found.cdf, mirrored.evaluate(-found.values - 1e-12), atol=1e-4)
 
 
+def test_values_below_a_limit_are_not_counted_as_seen_at_it():
+    found = Empirical.of(np.array([1.0, 1, 1, 2]), None, np.array([-1, -1, 0, 0]))
+    assert_allclose([found.cdf, found.shares], [[0.5, 0.75, 1], [0, 0.25, 0.25]])
+
+
 def test_predictive_intervals_are_binomial_for_one_sample(flood):
     bars, curves = ur.plots.predictive(flood, draws=4000, level=0.8).axes
     y, found = flood.regression.design.y, drawn.band(curves)

@@ -28,9 +28,10 @@ class Empirical:
     @classmethod
     def of(cls, y: np.ndarray, weights: np.ndarray | None, censoring: np.ndarray | None) -> "Empirical":
         """Turnbull's estimate: Kaplan and Meier's without left censoring, and the plain one without any."""
-        values, codes = np.unique(y, return_inverse=True)
         weights = np.ones(len(y)) if weights is None else weights
         sides = np.zeros(len(y)) if censoring is None else censoring
+        # What lies below a limit must not count as the same value as an exact one at that limit.
+        values, codes = np.unique(np.where(sides < 0, np.nextafter(y, -np.inf), y), return_inverse=True)
         left, exact, right = (np.bincount(codes, weights * (sides == side)) for side in (-1, 0, 1))
         cdf = np.cumsum(left + exact) / weights.sum()
         for _ in range(_ITERATIONS if left.any() else 1):
