@@ -92,6 +92,16 @@ def test_a_binding_positivity_constraint_is_reported_and_matches_constrained_lea
         tol=1e-14,
     )
     np.testing.assert_allclose(optimum.values[:4], solved.x, atol=1e-5)
+    # With lam profiled out, the log-likelihood is -n/2 log of that mean square.
+    for end in profile_interval(regression, optimum, 1, 0.95):
+        held = optimize.minimize(
+            lambda b: np.mean(y * (X @ b - 1 / y) ** 2),
+            solved.x,
+            constraints=[optimize.LinearConstraint(X, 0), optimize.LinearConstraint([0, 1, 0, 0], end, end)],
+            method="SLSQP",
+            tol=1e-14,
+        )
+        assert len(y) * np.log(held.fun / solved.fun) == pytest.approx(stats.chi2.ppf(0.95, 1), abs=1e-3)
 
 
 def test_separation_in_a_point_mass_is_a_boundary():

@@ -30,6 +30,10 @@ def maximise(regression: Regression) -> Optimum:
     summit, binding = highest(surface, start)
     if not summit.converged:
         summit, binding = highest(surface, starting_point(surface.problem, every_row=True))
+    if summit.converged and not binding and np.abs(summit.step).max() < _RUNAWAY_STEP:
+        summit = Summit(
+            surface(summit.at.x + summit.step), 0 * summit.step, summit.converged
+        )  # for the curvature
     return _optimum(surface.problem, summit, binding)
 
 

@@ -13,6 +13,7 @@ from unitreg.inference.surface import Surface
 from unitreg.regression import Regression
 
 _FARTHEST = 45.0  # standardised units; a profile that has not fallen by then never will
+_MOST_STAGES = 10
 
 
 class _Profile:
@@ -26,25 +27,31 @@ class _Profile:
         self.basis = complement_basis(self.functional[None])
         self.done = {float(optimum.values[index]): self.problem.standardised(optimum.values)}
 
-    def __call__(self, target: float, splits: int = 8) -> float:
-        nearest = min(self.done, key=lambda value: abs(value - target))
-        here = self.surface(self.done[nearest])
-        straight = self.functional / self.unit**2
+    def __call__(self, target: float) -> float:
+        for _ in range(_MOST_STAGES):
+            nearest = min(self.done, key=lambda value: abs(value - target))
+            stage, start = self._towards(nearest, target)
+            summit, _ = highest(self.surface, start, self.basis)
+            if not np.isfinite(summit.at.value):
+                break
+            self.done[stage] = summit.at.x
+            if stage == target:
+                return float(summit.at.value) + self.problem.log_jacobian
+        return -np.inf
+
+    def _towards(self, known: float, target: float) -> tuple[float, np.ndarray]:
+        """The value nearest `target`, and a start for it, that is not far down a steep side of the likelihood."""
+        here, straight = self.surface(self.done[known]), self.functional / self.unit**2
         # The other coefficients follow as the curvature says, unless straight ahead is better.
-        follow = self.basis @ solve(
-            self.basis.T @ here.curvature @ self.basis, straight @ here.curvature @ self.basis
-        )
-        starts = [self.surface(here.x + (target - nearest) * way) for way in (straight - follow, straight)]
-        start = max(starts, key=lambda local: float(local.value))
-        if start.value < here.value - 1e3 - 10 * self.problem.whole.rows and splits:
-            self((nearest + target) / 2, splits - 1)
-            if len(self.done) > 1 and min(abs(value - target) for value in self.done) < abs(nearest - target):
-                return self(target, splits - 1)
-        summit, _ = highest(self.surface, self._lifted(start.x), self.basis)
-        if not np.isfinite(summit.at.value):
-            return -np.inf
-        self.done[target] = summit.at.x
-        return float(summit.at.value) + self.problem.log_jacobian
+        across = self.basis.T @ here.curvature
+        ways = straight - self.basis @ solve(across @ self.basis, across @ straight), straight
+        for halvings in range(_MOST_STAGES):
+            stage = known + (target - known) / 2**halvings if halvings else target
+            starts = (self.surface(self._lifted(here.x + (stage - known) * way)) for way in ways)
+            start = max(starts, key=lambda local: float(local.value))
+            if self.surface.positive or start.value > here.value - 1e6 * self.problem.whole.rows:
+                break
+        return stage, start.x
 
     def _lifted(self, x: np.ndarray) -> np.ndarray:
         """`x`, moved within the profile's plane to where a link that needs it has a positive predictor."""

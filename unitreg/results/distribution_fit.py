@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,11 +10,9 @@ from scipy import special
 
 from unitreg import inference
 from unitreg.errors import DataError, DataWarning, ModelError, require_choice, warn
-from unitreg.families import LINKS, NUMPY, TEXTBOOK
-from unitreg.inference.newton import inverse_root
+from unitreg.families import LINKS, NUMPY, TEXTBOOK, Link
+from unitreg.families.textbook import Textbook
 from unitreg.inference.outcomes import Optimum
-from unitreg.inference.problem import Problem
-from unitreg.inference.surface import Surface
 from unitreg.regression import Regression, specify
 from unitreg.results import ml_summary
 from unitreg.results.arguments import checked_level
@@ -57,18 +54,16 @@ def fit_distribution(values: Any, name: str) -> "DistributionFit":
     regression = specify(f"`{column}` ~ 1", sample.to_frame(column), family.name, link=link)
     if regression.design.n_dropped:
         warn(f"{regression.design.n_dropped:,} of the values are missing and were left out.", DataWarning)
-    fit = DistributionFit(regression, _polished(regression, inference.maximise(regression)), name)
+    fit = DistributionFit(regression, inference.maximise(regression), name)
     fit.warn()
     return fit
 
 
-def _polished(regression: Regression, optimum: Optimum) -> Optimum:
-    """The search's last curvature is from before its last step, which leaves errors right to only 1e-5."""
-    if optimum.problems or optimum.boundaries:
-        return optimum
-    problem = Problem(regression)
-    curvature = Surface(problem)(problem.standardised(optimum.values)).curvature
-    return replace(optimum, root=problem.to_raw @ inverse_root(curvature))
+@np.errstate(all="ignore")
+def converted(form: Textbook, link: Link, values: np.ndarray) -> np.ndarray:
+    """The textbook parameters of flat vectors, both along the last axis."""
+    location, *shapes = np.moveaxis(values, -1, 0)
+    return np.stack(form.convert(link.inverse(NUMPY, location).value, *np.exp(shapes)), axis=-1)
 
 
 class DistributionFit(MLFit):
@@ -81,12 +76,8 @@ class DistributionFit(MLFit):
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.regression, self.optimum, self.name)
 
-    @np.errstate(all="ignore")
     def _convert(self, values: np.ndarray) -> np.ndarray:
-        """The textbook's parameters for flat vectors, both along the last axis."""
-        mu, *shapes = np.moveaxis(values, -1, 0)
-        plain = self.regression.likelihood.link.inverse(NUMPY, mu).value, *np.exp(shapes)
-        return np.stack(self.textbook.convert(*plain), axis=-1)
+        return converted(self.textbook, self.regression.likelihood.link, values)
 
     def _entries(self, number: int) -> list[int]:
         """The entries of `point` that a textbook parameter depends on."""

@@ -17,7 +17,7 @@ _NORMAL_MAD = 1.482602218505602  # makes the median absolute deviation a normal 
 
 
 def summary(fit: "BayesFit", level: float, interval: str | None) -> pd.DataFrame:
-    table = _table(
+    table = table_of_draws(
         fit.regression.report(fit.samples), pd.Index(fit.regression.layout.labels), level, interval
     )
     return table.assign(**{name: fit.draws.diagnostics[name] for name in DIAGNOSTICS})
@@ -29,11 +29,13 @@ def group_effects(fit: "BayesFit", level: float, interval: str | None) -> pd.Dat
         raise ModelError("This model has no group effects. Add a term such as (1|g) to its formula.")
     labels = [(t.name, prefix(t.predictor) + e, name) for t in terms for e in t.effects for name in t.levels]
     index = pd.MultiIndex.from_tuples(labels, names=["group", "effect", "level"])
-    return _table(np.hstack([fit.samples[:, term.coefficients] for term in terms]), index, level, interval)
+    return table_of_draws(
+        np.hstack([fit.samples[:, term.coefficients] for term in terms]), index, level, interval
+    )
 
 
 @np.errstate(invalid="ignore", over="ignore")
-def _table(draws: np.ndarray, index: pd.Index, level: float, interval: str | None) -> pd.DataFrame:
+def table_of_draws(draws: np.ndarray, index: pd.Index, level: float, interval: str | None) -> pd.DataFrame:
     level, interval = checked_level(level), "eti" if interval is None else interval
     require_choice("interval for a Bayesian fit", interval, ("eti", "hdi"))
     draws = np.sort(draws.T, axis=1)

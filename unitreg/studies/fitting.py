@@ -12,7 +12,7 @@ from unitreg.errors import DataError, ModelError
 from unitreg.inference.outcomes import Optimum
 from unitreg.regression import Regression
 from unitreg.results import DistributionFit, MLFit
-from unitreg.results.posterior_summary import _table as table_of_draws
+from unitreg.results.posterior_summary import table_of_draws
 from unitreg.studies.candidate import Candidate, stacks
 from unitreg.studies.measures import BOUNDARY, FAILED, FIELDS, REGULAR, STATUSES
 from unitreg.studies.quantities import Quantities

@@ -5,15 +5,9 @@ from collections.abc import Mapping
 import numpy as np
 
 from unitreg.errors import ModelError
-from unitreg.families import NUMPY, Link
+from unitreg.families import Link
 from unitreg.families.textbook import Textbook
-
-
-@np.errstate(all="ignore")
-def converted(form: Textbook, link: Link, values: np.ndarray) -> np.ndarray:
-    """The textbook parameters of `values`, both along the last axis."""
-    location, *shapes = np.moveaxis(values, -1, 0)
-    return np.stack(form.convert(link.inverse(NUMPY, location).value, *np.exp(shapes)), axis=-1)
+from unitreg.results.distribution_fit import converted
 
 
 def link_values(form: Textbook, link: Link, given: Mapping[str, float]) -> np.ndarray:
