@@ -30,11 +30,7 @@ def maximise(regression: Regression) -> Optimum:
     summit, binding = highest(surface, start)
     if not summit.converged:
         summit, binding = highest(surface, starting_point(surface.problem, every_row=True))
-    if summit.converged and not binding and np.abs(summit.step).max() < _RUNAWAY_STEP:
-        summit = Summit(
-            surface(summit.at.x + summit.step), 0 * summit.step, summit.converged
-        )  # for the curvature
-    return _optimum(surface.problem, summit, binding)
+    return _optimum(surface, summit, binding)
 
 
 def maximise_many(
@@ -46,21 +42,19 @@ def maximise_many(
     start = starting_point(problem)
     found: dict[int, Optimum] = {}
     if not (regression.likelihood.link.positive or problem.weak_entries()):
-        summit = climb(Surface(problem), start, tolerance=_TOLERANCE, iterations=15)
-        values = problem.raw(summit.at.x + summit.step)
-        roots = problem.to_raw @ inverse_root(summit.at.curvature)
-        regular = (
-            summit.converged
-            & (np.abs(summit.step).max(axis=-1) < _RUNAWAY_STEP)
-            & _concave(summit.at.curvature)
-        )
-        logliks = (summit.at.value + problem.log_jacobian).tolist()
+        surface = Surface(problem)
+        summit = climb(surface, start, tolerance=_TOLERANCE, iterations=15)
+        regular = summit.converged & (np.abs(summit.step).max(axis=-1) < _RUNAWAY_STEP)
+        top = surface(summit.at.x + np.where(regular[:, None], summit.step, 0))
+        regular &= _concave(top.curvature)
+        values, roots = problem.raw(top.x), problem.to_raw @ inverse_root(top.curvature)
+        logliks = (top.value + problem.log_jacobian).tolist()
         found = {i: Optimum(values[i], roots[i], logliks[i]) for i in np.flatnonzero(regular).tolist()}
     for i in (i for i in range(len(y)) if i not in found):
         surface = Surface(
             Problem(regression, y[i], {name: matrices[i] for name, matrices in (columns or {}).items()})
         )
-        found[i] = _optimum(surface.problem, *highest(surface, start[i]))
+        found[i] = _optimum(surface, *highest(surface, start[i]))
     return [found[i] for i in range(len(y))]
 
 
@@ -91,10 +85,9 @@ def _ascent(surface: Surface, start: np.ndarray, basis: np.ndarray | None) -> tu
     return Summit(summit.at._replace(value=surface(summit.at.x).value), summit.step, summit.converged), True
 
 
-def _optimum(problem: Problem, summit: Summit, binding: bool) -> Optimum:
-    layout, here = problem.layout, summit.at
+def _optimum(surface: Surface, summit: Summit, binding: bool) -> Optimum:
+    problem, layout, here = surface.problem, surface.layout, summit.at
     names = {row.index: row for row in layout.reported}
-    values, loglik = problem.raw(here.x), float(here.value) + problem.log_jacobian
     drift = problem.to_raw @ summit.step / np.linalg.norm(problem.to_raw, axis=1)
     limits = {
         int(i): float(np.sign(drift[i]) * np.inf) for i in np.flatnonzero(np.abs(drift) > _RUNAWAY_STEP)
@@ -105,15 +98,16 @@ def _optimum(problem: Problem, summit: Summit, binding: bool) -> Optimum:
         boundaries[index] = f"the likelihood keeps rising as {names[index].label} goes to {end}"
     walled = range(layout.size)[layout.fixed["mu"] if binding else slice(0)]
     boundaries |= dict.fromkeys(walled, "the maximum lies where the link's predictor reaches 0 on some row")
+    if summit.converged and not boundaries:
+        here = surface(here.x + summit.step)
+    values, loglik = problem.raw(here.x), float(here.value) + problem.log_jacobian
     free = complement_basis(problem.to_raw[list(boundaries)])
     curvature = free.T @ here.curvature @ free
     if not (summit.converged and _concave(curvature)):
         return _failure(problem, here, values, loglik)
     root = problem.to_raw @ free @ inverse_root(curvature)
     root[list(limits)], root[walled] = 0.0, np.nan
-    return Optimum(
-        values if boundaries else problem.raw(here.x + summit.step), root, loglik, boundaries, limits
-    )
+    return Optimum(values, root, loglik, boundaries, limits)
 
 
 def _failure(problem: Problem, here: Local, values: np.ndarray, loglik: float) -> Optimum:

@@ -10,8 +10,8 @@ import numpy as np
 from unitreg.families import TEXTBOOK
 from unitreg.regression import Likelihood, Regression, Reported
 from unitreg.regression.layout import prefix
+from unitreg.results.distribution_fit import converted
 from unitreg.studies.candidate import Candidate
-from unitreg.studies.textbook import converted
 from unitreg.studies.truth import Truth
 
 
