@@ -3,8 +3,6 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-import pandas as pd
-
 from unitreg import inference, results
 from unitreg.errors import DataWarning, ModelError, require_choice, warn
 from unitreg.inference.sampling import checked_seed
@@ -14,6 +12,11 @@ from unitreg.regression.regression import at_quantile
 if TYPE_CHECKING:
     import pymc
     import xarray
+
+
+class _Priors(dict[str, str]):
+    def __repr__(self) -> str:
+        return "\n".join(f"{label} ~ {prior}" for label, prior in self.items())
 
 
 class Model:
@@ -98,11 +101,9 @@ class Model:
         )
 
     @property
-    def priors(self) -> pd.Series:
+    def priors(self) -> dict[str, str]:
         """Every prior, the user's and the defaults, by summary label."""
-        return pd.Series(
-            {label: str(placed) for label, placed in self.regression.priors.items()}, name="prior"
-        )
+        return _Priors({label: str(placed) for label, placed in self.regression.priors.items()})
 
     def fit(
         self,

@@ -2,11 +2,13 @@
 
 import gc
 import os
+import shutil
 import signal
 import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -166,6 +168,18 @@ def test_processes_share_a_cache_and_do_without_a_damaged_or_unwritable_one(tmp_
     damaged = start(tmp_path / "cache").communicate()[0].splitlines()
     assert {output[0] for output in (*outputs, warm, damaged)} == {warm[0]}
     assert (warm[1], damaged[1]) == ("False", "True")
+
+
+def test_editing_a_family_makes_its_cached_programs_stale(tmp_path):
+    def estimates():
+        environment = os.environ | {"UNITREG_CACHE": str(tmp_path / "cache")}
+        command = [sys.executable, "-B", "-c", SCRIPT]
+        return subprocess.check_output(command, cwd=tmp_path, env=environment, text=True).splitlines()[0]
+
+    shutil.copytree(Path(ur.__file__).parent, tmp_path / "unitreg")
+    before, source = estimates(), tmp_path / "unitreg" / "families" / "catalogue" / "qlep.py"
+    source.write_text(source.read_text().replace("ExponentialPower, scales", "bases.Gumbel, scales"))
+    assert estimates() != before
 
 
 @pytest.mark.slow

@@ -71,7 +71,7 @@ def test_every_prior_is_listed():
     listed = ur.Model(
         "amount ~ x + (1 + z|g)", cases.table(), "wig", priors={"lam": ur.Prior("Gamma", alpha=2, beta=1)}
     ).priors
-    assert list(listed.index) == [
+    assert list(listed) == [
         "Intercept",
         "x",
         "lam",

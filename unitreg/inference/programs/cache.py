@@ -16,7 +16,7 @@ import platformdirs
 from unitreg.inference.programs.program import Program
 
 _PACKAGE = Path(__file__).parents[2]
-_SOURCES = ("families/*.py", "inference/programs/*.py", "regression/layout.py", "regression/likelihood.py")
+_SOURCES = ("families/**/*.py", "inference/programs/*.py", "regression/layout.py", "regression/likelihood.py")
 _tracing = threading.Lock()  # PyTensor's configuration is global
 
 
