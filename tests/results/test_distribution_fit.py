@@ -85,3 +85,14 @@ def test_samples_of_every_form_and_bad_ones():
             ur.fit_distribution(values, "beta")
     with pytest.raises(ur.ModelError, match="Did you mean 'lep'"):
         ur.fit_distribution(FLOOD, "qlep")
+
+
+def test_gamma_has_scipys_estimates():
+    values = np.random.default_rng(2).gamma(3.0, 40.0, 60)
+    shape, _, scale = stats.gamma.fit(values, floc=0)
+    table = ur.fit_distribution(values, "gamma").summary()
+    np.testing.assert_allclose(table.estimate[["shape", "rate"]], [shape, 1 / scale], rtol=1e-6)
+    for end in table.loc["rate", ["lower", "upper"]]:
+        best = stats.gamma.fit(values, floc=0, fscale=1 / end)
+        drop = stats.gamma.logpdf(values, shape, 0, scale).sum() - stats.gamma.logpdf(values, *best).sum()
+        assert 2 * drop == pytest.approx(stats.chi2.ppf(0.95, 1), rel=1e-3)

@@ -63,6 +63,10 @@ def _lognormal(mu: Array, sigma: Array) -> tuple[Array, Array]:
     return np.log(mu), sigma
 
 
+def _gamma(mu: Array, theta: Array) -> tuple[Array, Array]:
+    return theta, theta / mu
+
+
 def _unchanged(*values: Array) -> tuple[Array, ...]:
     return values
 
@@ -81,4 +85,5 @@ TEXTBOOK: dict[str, Textbook] = {
     "inverse_gaussian": Textbook(FAMILIES["inverse_gaussian"], ("mu", "lam"), _unchanged),
     # R's names, since `mu` is the median everywhere else.
     "lognormal": Textbook(FAMILIES["lognormal"], ("meanlog", "sdlog"), _lognormal),
+    "gamma": Textbook(FAMILIES["gamma"], ("shape", "rate"), _gamma),
 }

@@ -31,7 +31,7 @@ def fit_distribution(values: Any, name: str) -> "DistributionFit":
         The sample: a list, an array or a Series. Missing values are left out, with a warning.
     name
         ``"lep"``, ``"beta"``, ``"kumaraswamy"``, ``"johnson_sb"``, ``"unit_birnbaum_saunders"``, ``"wig"``,
-        ``"inverse_gaussian"`` or ``"lognormal"``.
+        ``"inverse_gaussian"``, ``"lognormal"`` or ``"gamma"``.
 
     Returns
     -------
