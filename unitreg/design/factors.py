@@ -35,7 +35,7 @@ def match_levels(values: pd.Series, levels: Sequence[Any], allow_new: bool) -> n
     matched = [positions.setdefault(level_name(level), len(positions)) for level in present]
     codes = np.array(matched, dtype=np.intp)[codes]
     if len(positions) > len(levels):
-        _refuse_lost_zeros(values, codes, list(positions), len(levels))
+        _refuse_respelt(values, codes, list(positions), len(levels))
         # Numbers for what was text are codes or a misread ("007" as 7), not new groups.
         retyped = all(isinstance(level, str) for level in levels) and not isinstance(present[0], str)
         if retyped or not allow_new:
@@ -49,15 +49,21 @@ def match_levels(values: pd.Series, levels: Sequence[Any], allow_new: bool) -> n
     return codes
 
 
-def _refuse_lost_zeros(values: pd.Series, codes: np.ndarray, names: list[str], n_fitted: int) -> None:
-    """A spreadsheet turns 007 into 7, which must not pass for a new group."""
-    fitted = {name.lstrip("0"): name for name in names[:n_fitted] if name.isdecimal()}
+def _refuse_respelt(values: pd.Series, codes: np.ndarray, names: list[str], n_fitted: int) -> None:
+    """A spreadsheet turns 007 into 7 and a typist north into North, and neither may pass for a new group."""
+    fitted = {_bare(name): name for name in names[:n_fitted]}
+    case_matters = len(fitted) < n_fitted
     for code, name in enumerate(names[n_fitted:], n_fitted):
-        if name.isdecimal() and name.lstrip("0") in fitted:
+        if _bare(name) in fitted and (name.isdecimal() or not case_matters):
+            detail = "leading zeros" if name.isdecimal() else "case or outer spaces"
             raise DataError(
                 f"Column {values.name!r} has the unseen level {cells(values, codes == code)}, which differs "
-                f"from the fitted {fitted[name.lstrip('0')]!r} only in leading zeros. Write them alike."
+                f"from the fitted {fitted[_bare(name)]!r} only in {detail}. Write them alike."
             )
+
+
+def _bare(name: str) -> str:
+    return name.lstrip("0") if name.isdecimal() else name.strip().casefold()
 
 
 def position_of(level: Any, names: Sequence[str], label: str) -> int:
