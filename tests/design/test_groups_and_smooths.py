@@ -3,6 +3,7 @@ import pytest
 from scipy.interpolate import CubicSpline
 
 from tests.design.tables import block, design, table
+from unitreg.design import build_design
 from unitreg.errors import DataError
 
 
@@ -91,3 +92,24 @@ def test_a_smooth_is_a_natural_spline_whose_roughness_is_the_sum_of_squares():
     np.testing.assert_allclose(roughness / roughness[0, 0], np.eye(4), atol=1e-5)
     for end, step in [(knots[0], -7), (knots[-1], 7)]:
         np.testing.assert_allclose(basis([end + step])[0], spline(end) + step * spline(end, 1), atol=1e-9)
+
+
+def _recipe_with_groups(labels):
+    data = {"y": np.linspace(1, 2, 12), "x": np.arange(12), "g": labels * 4}
+    return build_design("y ~ x + (1|g)", data, submodels=()).recipe
+
+
+@pytest.mark.parametrize("label", ["North", "north "])
+def test_a_respelt_group_does_not_pass_for_a_new_one(label):
+    with pytest.raises(DataError, match="fitted 'north' only in case or outer spaces"):
+        _recipe_with_groups(["north", "south", "east"]).apply({"x": 1, "g": label})
+
+
+def test_case_makes_a_new_group_where_it_tells_fitted_groups_apart():
+    rows = _recipe_with_groups(["aB", "Ab", "cd"]).apply({"x": 1, "g": "ab"})
+    assert rows.blocks["mu"].groups[0].codes.tolist() == [3]
+
+
+def test_a_missing_grouping_column_is_explained():
+    with pytest.raises(DataError, match=r"no column 'g', which is a grouping.*groups='none'"):
+        _recipe_with_groups(["north", "south", "east"]).apply({"x": 1})

@@ -72,7 +72,7 @@ def test_every_type_of_column_has_an_effect():
         day=pd.Timestamp("2020") + pd.to_timedelta(days, "D"),
         number=days,
     )
-    fit = ml("y ~ flag + dummy + C(year) + day + bs(z, df=4) + sqrt(w - 1)", data, "beta")
+    fit = ml("y ~ flag + dummy + C(year) + day + bs(z, df=4) + I((w - 1)^1.5)", data, "beta")
     labels = [label for column in ("flag", "dummy", "year") for label in fit.effects(column).index]
     assert labels == ["flag: True - False", "dummy: 1 - 0", "year: 2001 - 2000", "year: 2002 - 2000"]
     assert np.isfinite(pd.concat([fit.effects("z"), fit.effects("w")])).all(axis=None)
@@ -121,3 +121,45 @@ def test_effects_agree_with_bambis():
     for ours, theirs in [(fit.effects("f").loc["f: b - a"], contrast), (moved.effects("x").loc["x"], slope)]:
         expected = theirs.summary[["estimate", "lower_2.5%", "upper_97.5%"]].iloc[0]
         assert_allclose(ours, expected, rtol=0, atol=0.05 * (ours.upper - ours.lower))
+
+
+def _whole_years():
+    rng = np.random.default_rng(4)
+    x = rng.integers(0, 12, 300)
+    y = rng.gamma(50, (5 + 0.3 * x + 2 * (x > 6)) / 50)
+    day = pd.Timestamp("2020-01-01") + pd.to_timedelta(x, "D")
+    return pd.DataFrame({"y": y, "x": x, "day": day, "coded": pd.Categorical(x)})
+
+
+@pytest.mark.parametrize(
+    ("column", "step"),
+    [
+        ("x", "I(x > 6)"),
+        ("x", "I(x == 0)"),
+        ("x", "C(floor(x / 4))"),
+        ("x", "I(x %/% 4)"),
+        ("day", "I(day >= '2020-01-08')"),
+        ("coded", "I(coded > 6)"),
+    ],
+)
+def test_rows_on_a_jump_do_not_swamp_the_slope(column, step):
+    fit = ur.Model(f"y ~ I({column}) + {step}", _whole_years(), "gamma", link="identity").fit_mle()
+    assert_allclose(fit.effects(column).estimate, fit.summary().estimate.iloc[1], rtol=1e-4)
+
+
+@pytest.mark.parametrize("hinge", ["pmax(x - 5.5, 0)", "ifelse(x > 5.5, x - 5.5, 0)"])
+def test_a_hinge_has_its_slope(hinge):
+    data = _whole_years()
+    fit = ur.Model(f"y ~ {hinge}", data, "gamma", link="identity").fit_mle()
+    assert_allclose(
+        fit.effects("x").estimate, fit.summary().estimate.iloc[1] * (data.x > 5).mean(), rtol=1e-6
+    )
+
+
+@pytest.mark.parametrize(
+    ("term", "message"),
+    [("I(x > 6)", "only in steps"), ("C(round(x / 5))", "only in steps"), ("sqrt(x)", "infinite in rows")],
+)
+def test_a_slope_that_does_not_exist_is_refused(term, message):
+    with pytest.raises(ur.ModelError, match=message):
+        ur.Model(f"y ~ {term}", _whole_years(), "gamma").fit_mle().effects("x")

@@ -47,8 +47,8 @@ _PHRASES = {
     "such as (0, 100)": "such as --bounds 0 100",
 }
 _NAMES = (
-    "bootstrap|bounds|censored|dayfirst|decimal|delimiter|encoding|header|inflated|keep_totals|kind|labels|"
-    "link|missing|sheet|skip|subsample|test|text|weights"
+    "bootstrap|bounds|censored|dayfirst|decimal|delimiter|encoding|groups|header|inflated|keep_totals|kind|"
+    "labels|link|missing|sheet|skip|subsample|test|text|weights"
 )
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 _WORD = rf"{_QUOTED}|-?\d+(?:,\d{{3}})*|\w+"

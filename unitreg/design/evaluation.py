@@ -27,13 +27,22 @@ class Learnt:
 
 
 class Evaluator:
-    """Evaluates expressions on the cleaned `frame`. It adds to `learnt` only while `learning`."""
+    """Evaluates expressions on the cleaned `frame`. It adds to `learnt` only while `learning`.
+
+    With `held`, comparisons and roundings keep the values that they have on those rows.
+    """
 
     def __init__(
-        self, frame: pd.DataFrame, learnt: Learnt, learning: bool = False, weights: np.ndarray | None = None
+        self,
+        frame: pd.DataFrame,
+        learnt: Learnt,
+        learning: bool = False,
+        weights: np.ndarray | None = None,
+        held: pd.DataFrame | None = None,
     ) -> None:
         self.frame, self.learnt, self.learning, self.weights = frame, learnt, learning, weights
         self.index = frame.index
+        self.held = None if held is None else Evaluator(held, learnt)
 
     @property
     def n_observations(self) -> float:
@@ -67,7 +76,7 @@ class Evaluator:
             if self.learning and inner is expression and self.learnt.kinds[inner.label] == "text":
                 require_true_text(self.frame[inner.label], pd.Index(levels), codes)
         else:
-            numbers = self.numbers(inner)
+            numbers = (self.held or self).numbers(inner)
             is_test = inner.function in functions.LOGICAL
             values = pd.Series(numbers.astype(bool) if is_test else numbers, self.index, name=inner.label)
             levels = tuple(self.remember(expression.key, lambda: list(factors.find_levels(values)[1])))
@@ -101,6 +110,8 @@ class Evaluator:
                     "I(g == 'a'). A column's name goes in back-ticks."
                 )
             return np.float64(expression.options["value"])
+        if self.held and function in functions.STEPS:
+            return self.held._compute(expression)
         if function in functions.ELEMENTWISE:
             return functions.ELEMENTWISE[function](*map(self._compute, arguments), **expression.options)
         if function in functions.LOGICAL:

@@ -86,6 +86,8 @@ LOGICAL: dict[str, Callable[..., Any]] = {
     "or": lambda *tests: reduce(np.logical_or, tests),
     "not": np.logical_not,
 }
+# These are flat between their jumps.
+STEPS = (*LOGICAL, "sign", "floor", "ceil", "trunc", "round", "floor_divide")
 # These learn from the fitted rows, and reuse what they learnt on new ones.
 STATISTICS = ("mean", "sd", "std", "median", "min", "max")
 BASES = ("poly", "bs", "cr", "cc")

@@ -15,7 +15,7 @@ from unitreg.design.formulas import UNKNOWN_OTHERS, Formulas, as_texts, parse_fo
 from unitreg.design.matrices import BlockBuilder
 from unitreg.design.storage import damaged, from_plain, to_plain
 from unitreg.design.tables import KINDS, as_frame, complete_rows, kind_of, missing, require_columns
-from unitreg.errors import DataError, ModelError
+from unitreg.errors import DataError, ModelError, suggestion
 
 
 @dataclass(frozen=True)
@@ -83,14 +83,22 @@ class Recipe:
         known = {name: levels for name, levels in self.learnt.levels.items() if name in names}
         return as_frame(data, names, labels=known)
 
-    def apply(self, new: Any, groups: bool = True) -> Rows:
+    def apply(self, new: Any, groups: bool = True, held: pd.DataFrame | None = None) -> Rows:
         """The blocks of new rows, which need no response. Rows with a missing covariate are left out.
 
         With ``groups=False`` the blocks have no group terms, and their columns need not be in `new`.
+        `held` is a cleaned frame of the same rows, from which every step such as ``x > 3`` takes its value.
         """
         table = self.read(new, groups)
+        require_columns(table, self._parsed.covariates(groups=False))
+        for name in self.grouping_columns if groups else ():
+            if name not in table and name not in table.index.names:
+                raise DataError(
+                    f"The table has no column {name!r}, which is a grouping.{suggestion(name, table)} Add "
+                    "it, with any new label for a new group, or pass groups='none' for effects of zero."
+                )
         frame, complete = complete_rows(table, self._parsed.covariates(groups))
-        return Rows(self._blocks(Evaluator(frame, self.learnt), groups), table.index, complete)
+        return Rows(self._blocks(Evaluator(frame, self.learnt, held=held), groups), table.index, complete)
 
     def rebuild(self, frame: Any) -> "Design":
         """The design of a table that has the response too, with nothing learnt afresh."""

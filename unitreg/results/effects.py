@@ -1,6 +1,6 @@
 """Average slopes and contrasts of a prediction, over the fitted rows."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -9,10 +9,10 @@ import pandas as pd
 from unitreg.design import Block, Design
 from unitreg.errors import DataError, ModelError, rows, some, suggestion
 from unitreg.inference.sampling import one_blas_thread
-from unitreg.regression.scaling import spread
 from unitreg.results import targets
 from unitreg.results.arguments import checked_kind, checked_level
 from unitreg.results.blocks import row_blocks, take
+from unitreg.results.changes import changes
 from unitreg.results.predict import COLUMNS, warn_of_undefined
 from unitreg.results.uncertainty import PosteriorDraws
 
@@ -20,9 +20,6 @@ if TYPE_CHECKING:
     from unitreg.results.fit import Fit
 
 _MOST_GROUPS = 10_000
-
-type Comparison = tuple[str, Any, Any, Any]
-"""A label, the column's two values, and what the difference of the predictions at them is divided by."""
 
 
 def effects(fit: "Fit", column: str, kind: str | None, q: Any, by: Any, level: float) -> pd.DataFrame:
@@ -40,12 +37,12 @@ def effects(fit: "Fit", column: str, kind: str | None, q: Any, by: Any, level: f
     )
 
     tables, doubt = {}, np.zeros(len(codes))
-    for label, first, second, distance in _comparisons(design, column):
-        sums = [
-            _weighted_sums(fit, _blocks_at(design, column, value), wanted, weights / distance, codes, doubt)
-            for value in (first, second)
-        ]
-        for at, before, after in zip(levels.flat, *sums, strict=True):
+    reference = None
+    for label, first, second, distance in changes(design, column):
+        if reference is None:
+            reference = _weighted_sums(fit, first, wanted, weights / distance, codes, doubt)
+        changed = _weighted_sums(fit, second, wanted, weights / distance, codes, doubt)
+        for at, before, after in zip(levels.flat, reference, changed, strict=True):
             tables[label, at] = pd.DataFrame(_interval(fit, after - before, level).T, groups, COLUMNS)
     result = pd.concat(tables, names=["effect", "q"])
     lost = result.estimate.isna().any()
@@ -95,37 +92,6 @@ def _key(design: Design, key: Any) -> pd.Series:
     if key.isna().any():
         raise DataError(f"by has no value for {rows(design.index[key.isna()])} of the fitted rows.")
     return key.reset_index(drop=True)
-
-
-def _comparisons(design: Design, column: str) -> Iterator[Comparison]:
-    values = design.frame[column]
-    levels = design.recipe.levels.get(column)
-    if levels is None and values.dtype.kind in "fiu" and set(values.unique()) == {0, 1}:
-        levels = (0, 1)
-    if levels is not None:
-        for other in levels[1:]:
-            yield f"{column}: {other} - {levels[0]}", levels[0], other, 1.0
-    elif values.dtype.kind in "fiu":
-        x = values.to_numpy(dtype=float)
-        scale = spread(x, None)
-        step = np.clip(1e-3 * np.abs(x), 1e-8 * scale, 1e-4 * scale)  # short beside x too, for log(x)
-        low, high = _within_range(x - step, x + step, x)
-        yield column, low, high, high - low
-    else:
-        low, high = _within_range(values - pd.Timedelta(seconds=1), values + pd.Timedelta(seconds=1), values)
-        yield f"{column} (per day)", low.array, high.array, ((high - low) / pd.Timedelta(days=1)).to_numpy()
-
-
-def _within_range(low: Any, high: Any, values: Any) -> tuple[Any, Any]:
-    """A spline or root may not exist beyond the fitted values, so at their ends the step is one-sided."""
-    least, most = values.min(), values.max()
-    return (low, high) if least == most else (low.clip(least, most), high.clip(least, most))
-
-
-def _blocks_at(design: Design, column: str, value: Any) -> Mapping[str, Block]:
-    frame = design.frame.copy(deep=False)
-    frame[column] = value
-    return design.recipe.apply(frame).blocks
 
 
 @one_blas_thread()

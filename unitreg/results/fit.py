@@ -127,6 +127,7 @@ class Fit(Result):
         column
             A column of the table, wherever the formulas use it. A number gives its average slope. A factor,
             a boolean or a column of 0 and 1 gives each level's average difference from the first.
+            A slope leaves out the jumps of terms such as ``I(x > 40)``.
         kind, q
             The ``"quantile"`` or the ``"mean"``, as in `predict`.
         by
