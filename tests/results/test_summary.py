@@ -152,3 +152,14 @@ def test_printing_an_ml_fit_imports_nothing_heavy():
         subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
         == "\n"
     )
+
+
+@pytest.mark.parametrize(("copies", "profiled"), [(1, True), (200, False)])
+def test_printing_profiles_a_binding_constraint_only_on_small_data(copies, profiled):
+    x = np.arange(8.0)
+    data = pd.concat([pd.DataFrame({"x": x, "y": np.exp(x)})] * copies)
+    with pytest.warns(ur.FitWarning, match="predictor reaches 0"):
+        fit = ur.Model("y ~ x", data, "inverse_gaussian").fit_mle()
+    assert np.isfinite(fit.summary().lower["x"]) == profiled
+    asked = fit.summary(interval="profile").loc["x"]
+    assert asked.lower < asked.estimate < asked.upper

@@ -63,7 +63,8 @@ class Fit(Result):
         interval
             For a Bayesian fit ``"eti"`` (equal tails, the default) or ``"hdi"`` (highest density). For
             maximum likelihood ``"wald"`` or ``"profile"``; the default is Wald's, but the profile's for a
-            parameter at a boundary and for a shape that the data say little about.
+            parameter at a boundary and for a shape that the data say little about. On all but small data,
+            coefficients held by a link's positivity constraint are profiled only on request.
 
         Returns
         -------

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from unitreg.results.ml_fit import MLFit
 
 _STEP = 1e-4  # in standard errors: central differences are then right to about 1e-9
+_MOST_WALLED_CELLS = 2_000  # rows times coefficients
 
 
 def checked_interval(interval: str | None) -> None:
@@ -29,7 +30,10 @@ def summary(fit: "MLFit", level: float, interval: str | None) -> pd.DataFrame:
     reported, errors = regression.layout.reported, optimum.standard_errors
     half = special.ndtri((1 + level) / 2) * errors
     ends = np.array([fit.point - half, fit.point + half])
-    profiled = {"wald": set(), "profile": set(range(len(fit.point))), None: fit.irregular}[interval]
+    # Where the link's constraint binds, every coefficient of mu is at it, and each profile is many refits.
+    walled = optimum.boundaries.keys() - optimum.limits.keys()
+    costly = walled if len(walled) * len(regression.design.y) > _MOST_WALLED_CELLS else set()
+    profiled = {"wald": set(), "profile": set(range(len(fit.point))), None: fit.irregular - costly}[interval]
     for index in profiled if fit.converged else ():
         ends[:, index] = fit.profile_interval(index, level)
 
