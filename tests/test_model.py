@@ -70,6 +70,7 @@ def test_percentages(family):
         ("share ~ x", "qlep", {"link": "log"}, ur.ModelError, "'logit', 'probit', 'cloglog'"),
         ("share ~ x", "qlep", {"tau": 50}, ur.ModelError, "between 0 and 1"),
         ("share ~ x", "qlep", {"tau": float("nan")}, ur.ModelError, "between 0 and 1"),
+        ("share ~ x", "beta", {"inflated": "no"}, ur.ModelError, "True or False"),
         ("share ~ x", "beta", {"tau": 0.5}, ur.ModelError, "takes no tau"),
         ("share ~ x", "qlep", {"bounds": (1, 0)}, ur.ModelError, "lower first"),
         ("share ~ x", "qlep", {"bounds": 100}, ur.ModelError, "two numbers"),

@@ -112,3 +112,12 @@ def test_correlations_are_lkj():
         .values[0]
     )
     assert all(stats.kstest(column, stats.beta(2.5, 2.5, -1, 2).cdf).pvalue > 0.001 for column in drawn.T)
+
+
+@pytest.mark.parametrize("terms", ["year + I(year^2)", "year * h"])
+def test_defaults_do_not_shrink_the_large_coefficients_of_collinear_columns(terms):
+    data = cases.table(400).assign(year=lambda d: 1980 + d["x"])
+    bend = 0.3 * ((data["x"] - 50) / 10) ** 2 + 0.05 * (data["h"] == "q") * (data["x"] - 50)
+    model = ur.Model(f"y ~ {terms}", data.assign(y=data["amount"] * np.exp(bend)), "lognormal")
+    posterior, likelihood = model.fit(seed=1).summary(), model.fit_mle().summary()
+    assert (abs(posterior["estimate"] - likelihood["estimate"]) / likelihood["se"]).drop("sigma").max() < 0.2

@@ -81,6 +81,8 @@ def _coefficient_priors(
     normals |= dict.fromkeys(likelihood.masses, (0.0, _WIDTH, _WIDTH))
     for shape in likelihood.family.shapes:
         normals[shape.name] = (shape.centre + shape.in_response_units * math.log(typical), shape.width, 1.0)
+    # Nearly collinear columns, such as a year and its square, need large coefficients that cancel.
+    widening = {name: np.sqrt(np.maximum(s.collinearity(design.weights) / 4, 1)) for name, s in scalings.items()}
     for row in layout.reported:
         if row.role not in ("coefficient", "shape") or row.index is None:
             continue
@@ -97,7 +99,7 @@ def _coefficient_priors(
         elif intercept:
             prior, on = Prior("Normal", mu=centre, sigma=width * scaling.unit), "centre"
         else:
-            sigma = slope_width * scaling.unit / scaling.spreads[column]
+            sigma = slope_width * widening[row.predictor][column] * scaling.unit / scaling.spreads[column]
             prior, on = Prior("Normal", mu=centre * scaling.level[column] + 0.0, sigma=sigma), "coefficient"
         yield row.label, PlacedPrior(prior, on, row.index)
 

@@ -152,6 +152,8 @@ def specify(
 ) -> Regression:
     """Check a user's description of a model, and build it."""
     likelihood = checked_likelihood(family, tau, link, bounds)
+    if inflated not in (True, False):
+        raise ModelError(f"inflated must be True or False, not {inflated!r}.")
     submodels = (*likelihood.shape_names, *(MASSES if inflated else ()))
     design = build_design(formula, data, submodels=submodels, weights=weights, censored=censored)
     regression = Regression.of(design, with_masses(likelihood, design, inflated), priors)

@@ -67,13 +67,32 @@ class Scaling:
         """The columns that, on `rows`, are combinations of the columns before them."""
         if not self.block.modelled:
             return []
-        columns = self.standardise(self.block.X[rows]) / self.unit
-        gram = columns.T @ columns
-        sizes = gram.diagonal().copy()
-        found = []
-        for j, label in enumerate(self.block.labels):
-            if gram[j, j] <= 1e-13 * sizes[j]:
-                found.append(label)
-            else:
-                gram[j + 1 :, j + 1 :] -= np.outer(gram[j + 1 :, j], gram[j, j + 1 :] / gram[j, j])
-        return found
+        kept, _ = _independent(self._gram(rows, None))
+        return [label for label, keep in zip(self.block.labels, kept, strict=True) if not keep]
+
+    def collinearity(self, weights: np.ndarray | None) -> np.ndarray:
+        """Each column's variance inflation factor, less what chance alone gives. It is 1 for an aliased column."""
+        factors = np.ones(len(self.spreads))
+        if len(factors) > 1:
+            gram = self._gram(slice(None), weights)
+            kept, root = _independent(gram)
+            count = len(self.block.X) if weights is None else weights.sum()
+            chance = max(1 - kept.sum() / count, 0.0)
+            factors[kept] = chance * gram.diagonal()[kept] * np.square(np.linalg.inv(root)).sum(axis=0)
+        return factors
+
+    def _gram(self, rows: np.ndarray | slice, weights: np.ndarray | None) -> np.ndarray:
+        columns = self.standardise(self.block.X[rows])
+        columns *= (1.0 if weights is None else np.sqrt(weights)[:, None]) / self.unit
+        return columns.T @ columns
+
+
+def _independent(gram: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Which columns are not combinations of earlier ones, and the Cholesky factor of their part of `gram`."""
+    root, kept = np.zeros_like(gram), np.zeros(len(gram), dtype=bool)
+    for j in range(len(gram)):
+        left = gram[j:, j] - root[j:, :j] @ root[j, :j]
+        kept[j] = left[0] > 1e-13 * gram[j, j]
+        if kept[j]:
+            root[j:, j] = left / np.sqrt(left[0])
+    return kept, root[np.ix_(kept, kept)]

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 GROUP = "unitreg"
 MOST_BYTES = 8 * 2**30
+_HDF5 = b"\x89HDF\r\n\x1a\n"
 _SEAL = b"unitreg sha256 "  # HDF5 ignores what follows its own end, so the checksum goes there
 _SEAL_LENGTH = len(_SEAL) + hashlib.sha256().digest_size
 
@@ -28,6 +29,10 @@ def write(tree: "xr.DataTree", path: Path) -> None:
             f"The fit needs {len(content):,} bytes, and a saved fit is limited to {MOST_BYTES:,}."
         )
     path = path.resolve()
+    if path.is_file():
+        with open(path, "rb") as earlier:
+            if earlier.read(len(_HDF5)) not in (_HDF5, b""):
+                raise FileExistsError(f"{path} is some other kind of file. Choose another name, or remove it first.")
     temporary = path.with_name(f".{secrets.token_hex(8)}.unitreg.tmp")
     mode = path.stat().st_mode & 0o777 if path.exists() else 0o666  # a private file stays private
     try:
@@ -50,7 +55,7 @@ def read(path: Path, newest: int) -> dict[str, np.ndarray]:
     if path.stat().st_size > MOST_BYTES + _SEAL_LENGTH or not path.is_file():
         raise DataError(f"{path} is not a saved fit: it is not a plain file of at most {MOST_BYTES:,} bytes.")
     content = path.read_bytes()
-    if not content.startswith(b"\x89HDF\r\n\x1a\n"):
+    if not content.startswith(_HDF5):
         raise DataError(
             f"{path} is not a saved fit: it is not a netCDF-4 file. Fits are written by fit.save()."
         )
