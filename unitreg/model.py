@@ -174,7 +174,9 @@ class Model:
         """
         require_choice("method", method, ("nuts", "laplace", "mle"))
         levels = list(taus) if isinstance(taus, Iterable) else []
-        if not levels:
+        if method == "mle" and options:
+            raise ModelError(f"method='mle' takes no {', '.join(options)}.")
+        if not levels or None in levels:
             raise ModelError(f"taus must be a list of quantiles, such as [0.1, 0.5, 0.9], not {taus!r}.")
         regressions = [
             at_quantile(self.regression, tau, self._given_priors, constant_shape) for tau in levels

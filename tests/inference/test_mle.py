@@ -156,3 +156,28 @@ def test_refuses_groups_smooths_and_aliased_terms():
         ur.Model("share ~ x + twice + z + same", data, "qlep").fit_mle()
     with pytest.raises(ur.ModelError, match=r"combinations of the terms before them.*: u"):
         ur.Model("share ~ x + z + u", data.head(3), "qlep").fit_mle()
+
+
+def test_a_separated_reference_level_leaves_the_other_errors_as_any_level_would():
+    data = cases.table(300)
+    data.loc[(data["h"] == "p") & (data["lumpy"] == 0), "lumpy"] = 50
+    errors = []
+    for order in ("pqrs", "qprs"):
+        ordered = data.assign(h=pd.Categorical(data["h"], list(order)))
+        regression, optimum = optimum_of(
+            ["lumpy ~ 1", "zero ~ h + z"], ordered, "beta", bounds=(0, 100), inflated=True
+        )
+        errors.append(optimum.standard_errors[regression.layout.labels.index("zero_z")])
+    assert errors[0] == pytest.approx(errors[1], rel=1e-4)
+
+
+def test_a_rare_level_that_is_wholly_censored_is_a_boundary():
+    data = cases.table(300).assign(rare=np.arange(300) < 10)
+    _, optimum = optimum_of("amount ~ rare + x", data, "lognormal", censored="rare")
+    assert optimum.limits == {1: np.inf}
+
+
+def test_profile_intervals_of_collinear_columns_are_finite():
+    data = cases.table().assign(year=lambda d: 2010 + d["x"] / 5)
+    raw, centred = (optimum_of(f"amount ~ year + I((year - {at})^2)", data, "lognormal") for at in (0, 2020))
+    assert profile_interval(*raw, 2, 0.95) == pytest.approx(profile_interval(*centred, 2, 0.95), rel=1e-3)

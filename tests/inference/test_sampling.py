@@ -20,6 +20,8 @@ from tests.inference import cases
 from tests.inference.simulated import qlep_draws, wig_draws
 from unitreg.inference import nutpie_bridge
 from unitreg.inference.machine.kernel import kernel_for
+from unitreg.inference.mode import LogPosterior, find_mode
+from unitreg.inference.problem import Problem
 from unitreg.inference.programs import program_for
 
 
@@ -74,6 +76,21 @@ def test_the_inverse_link_starts_and_mixes_on_large_responses(seed):
 @pytest.mark.filterwarnings("ignore::unitreg.FitWarning")
 def test_every_kind_of_model_converges(name):
     assert cases.model(name).fit(seed=1).converged
+
+
+def test_a_bounded_slope_under_a_positive_link():
+    fit = ur.Model("amount ~ z", cases.table(), "wig", priors={"z": "Uniform(0.5, 3)"}).fit(seed=1)
+    assert fit.converged and fit.samples[:, 1].min() > 0.5
+
+
+def test_thousands_of_crossed_groups_are_set_up_near_their_true_spreads():
+    rng = np.random.default_rng(0)
+    a, b = rng.integers(3000, size=(2, 30_000))
+    y = np.exp(rng.normal(0, 0.5, 3000)[a] + rng.normal(0, 0.8, 3000)[b] + rng.normal(size=30_000))
+    model = ur.Model("y ~ (1|a) + (1|b)", {"y": y, "a": a, "b": b}, "lognormal")
+    np.testing.assert_allclose(
+        np.exp(find_mode(LogPosterior(Problem(model.regression))).x[1:4]), [1, 0.5, 0.8], rtol=0.1
+    )
 
 
 def test_laplace_agrees_with_nuts_on_large_data():

@@ -89,25 +89,37 @@ def _optimum(surface: Surface, summit: Summit, binding: bool) -> Optimum:
     problem, layout, here = surface.problem, surface.layout, summit.at
     names = {row.index: row for row in layout.reported}
     drift = problem.to_raw @ summit.step / np.linalg.norm(problem.to_raw, axis=1)
-    limits = {
-        int(i): float(np.sign(drift[i]) * np.inf) for i in np.flatnonzero(np.abs(drift) > _RUNAWAY_STEP)
-    }
+    top = surface(here.x + summit.step) if summit.converged and not binding else here
+    flat = _flattening(here, top)
+    carried = np.linalg.norm(problem.to_raw @ flat, axis=1) > 1e-4 * np.linalg.norm(problem.to_raw, axis=1)
+    running = np.flatnonzero(carried | (np.abs(drift) > _RUNAWAY_STEP))
+    limits = {int(i): float(np.copysign(np.inf, drift[i])) for i in running}
     boundaries = {}
     for index, limit in limits.items():
         end = "infinity" if limit > 0 else "0" if names[index].role == "shape" else "minus infinity"
         boundaries[index] = f"the likelihood keeps rising as {names[index].label} goes to {end}"
     walled = range(layout.size)[layout.fixed["mu"] if binding else slice(0)]
     boundaries |= dict.fromkeys(walled, "the maximum lies where the link's predictor reaches 0 on some row")
-    if summit.converged and not boundaries:
-        here = surface(here.x + summit.step)
+    here = here if boundaries else top
     values, loglik = problem.raw(here.x), float(here.value) + problem.log_jacobian
-    free = complement_basis(problem.to_raw[list(boundaries)])
+    # Coefficients that run off together can have a finite sum, which must stay free to vary.
+    held = [index for index in boundaries if not carried[index]]
+    free = complement_basis(np.vstack([flat.T, problem.to_raw[held]]))
     curvature = free.T @ here.curvature @ free
     if not (summit.converged and _concave(curvature)):
         return _failure(problem, here, values, loglik)
     root = problem.to_raw @ free @ inverse_root(curvature)
-    root[list(limits)], root[walled] = 0.0, np.nan
+    root[held], root[walled] = 0.0, np.nan
     return Optimum(values, root, loglik, boundaries, limits)
+
+
+def _flattening(here: Local, top: Local) -> np.ndarray:
+    """Orthonormal directions in which a last Newton step still lowers the curvature: those towards a limit."""
+    if not np.isfinite(top.curvature).all():
+        return np.empty((len(here.x), 0))
+    root = inverse_root(here.curvature)
+    changes, vectors = np.linalg.eigh(root.T @ (top.curvature - here.curvature) @ root)
+    return np.linalg.qr(root @ vectors[:, changes < -0.1]).Q
 
 
 def _failure(problem: Problem, here: Local, values: np.ndarray, loglik: float) -> Optimum:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from unitreg.errors import ModelError
-from unitreg.inference.newton import Local, Summit, climb, factorised, inverse_root
+from unitreg.inference.newton import Local, Summit, climb, inverse_root, solve_sparse
 from unitreg.inference.prior_density import PriorDensity
 from unitreg.inference.problem import Problem
 from unitreg.inference.start import starting_point
@@ -56,7 +56,7 @@ class LogPosterior:
     def covariance_columns(self, at: Local) -> np.ndarray:
         """The coefficients' columns of the inverse curvature."""
         if self.layout.terms:
-            return factorised(at.curvature).solve(np.eye(self.layout.size, self.layout.n_fixed))
+            return solve_sparse(at.curvature, np.eye(self.layout.size, self.layout.n_fixed))
         root = inverse_root(at.curvature)
         return root @ root.T
 

@@ -8,6 +8,7 @@ import numpy as np
 
 _LONGEST_STEP = 4.0  # in standardised coefficients, unless they are already larger
 _BACKTRACKS = 30
+_MOST_FACTORISED = 1500  # beyond it, the factors of crossed groups fill in and take cubic time
 
 
 class Local(NamedTuple):
@@ -82,7 +83,7 @@ def solve(curvature: Any, gradient: np.ndarray) -> np.ndarray:
     if isinstance(curvature, np.ndarray):
         root = inverse_root(curvature)
         return np.matvec(root, np.vecmat(gradient, root))
-    return factorised(curvature).solve(gradient)
+    return solve_sparse(curvature, gradient[:, None])[:, 0]
 
 
 def inverse_root(curvature: np.ndarray) -> np.ndarray:
@@ -94,17 +95,24 @@ def inverse_root(curvature: np.ndarray) -> np.ndarray:
     return vectors / sizes / np.sqrt(np.maximum(np.abs(eigenvalues), 1e-15))[..., None, :]
 
 
-def factorised(curvature: Any) -> Any:
-    """A sparse curvature's factors, with as much added to its diagonal as makes it positive definite."""
+def solve_sparse(curvature: Any, targets: np.ndarray) -> np.ndarray:
+    """The inverse of a sparse curvature times `targets`, with as much added to its diagonal as makes it definite."""
     from scipy import sparse
-    from scipy.sparse.linalg import splu
+    from scipy.sparse.linalg import cg, splu
 
     curvature = sparse.csc_array(curvature)
     curvature.data[~np.isfinite(curvature.data)] = 0
+    if curvature.shape[0] > _MOST_FACTORISED and (curvature.diagonal() > 0).all():
+        scaling = sparse.diags_array(1 / curvature.diagonal())
+        solutions, failed = zip(
+            *(cg(curvature, b, rtol=1e-8, M=scaling, maxiter=2000) for b in targets.T), strict=True
+        )
+        if not any(failed) and (np.vecdot(solutions, targets.T) > 0).all():
+            return np.transpose(solutions)
     sizes = sparse.diags_array(np.abs(curvature).sum(axis=0) * 1e-3 + np.abs(curvature.diagonal()) + 1e-100)
     for damping in (1e-13, 1e-4, 1e-2, 0.1, 1.0, 10.0, 1e4):  # the last makes it diagonally dominant
         damped = sparse.csc_array(curvature + damping * sizes)
         factors = splu(damped, "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True})
         if (factors.U.diagonal() > 0).all():
             break
-    return factors
+    return factors.solve(targets)

@@ -25,7 +25,7 @@ class Optimum:
 
     values: np.ndarray  # (layout.size,); an entry at a boundary is far enough out to stand for its limit
     # A square root of the inverse observed information, (layout.size, k): the covariance is root @ root.T.
-    # An entry at a boundary is held there and has a row of zeros. All NaN if the search failed.
+    # Directions that run to a limit are held. Rows against the wall at η = 0 are NaN, as all are if the search failed.
     root: np.ndarray
     loglik: float  # in the response's units
     # The entries that have no standard error, with the reason in plain words.

@@ -87,6 +87,9 @@ def profile_interval(
         return np.nan, np.nan
     profile, z = _Profile(regression, optimum, index), ndtri((1 + level) / 2)
     centre, error = float(optimum.values[index]), optimum.standard_errors[index]
+    # Near-collinear columns give wide but ordinary intervals. A weak shape's error says nothing of its range.
+    regular = error > profile.unit and index not in profile.problem.weak_entries()
+    scale = error if regular else profile.unit
 
     def excess(value: float) -> float:
         """Nearly linear in `value`, which suits the root-finder."""
@@ -95,11 +98,11 @@ def profile_interval(
     def end(side: int) -> float:
         if optimum.limits.get(index) == side * np.inf:
             return side * np.inf
-        inner, stride = centre, min(1.2 * z * error, profile.unit) if error > 0 else 0.1 * profile.unit
-        while abs(inner - centre) < _FARTHEST * profile.unit + abs(centre):
+        inner, stride = centre, min(1.2 * z * error, scale) if error > 0 else 0.1 * profile.unit
+        while abs(inner - centre) < _FARTHEST * scale + abs(centre):
             if excess(outer := inner + side * stride) > 0:
                 return brentq(excess, inner, outer, xtol=1e-7 * stride)
-            inner, stride = outer, min(2 * stride, 4 * profile.unit + abs(centre) / 4)
+            inner, stride = outer, min(2 * stride, 4 * scale + abs(centre) / 4)
         return side * np.inf
 
     return end(-1), end(1)

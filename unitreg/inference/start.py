@@ -55,6 +55,10 @@ def starting_point(
         odds = max(np.sum(problem.kinds == KINDS.index(mass)), 0.5) / np.sum(inside)  # a refit may have none
         set_level(mass, np.log(odds) - np.mean(rows.offsets.get(mass, 0.0)))
     x = admit(x)
+    if likelihood.link.positive:  # a prior's support may have moved a slope
+        eta_mu = np.vecmat(x[..., layout.fixed["mu"]], problem.whole.parts[0].columns)
+        short = (typical / 4 - eta_mu - problem.whole.offsets.get("mu", 0.0)) / rise
+        x = admit(x + np.max(short, axis=-1, keepdims=True, initial=0) * direction)
 
     location = np.vecmat(x[..., layout.fixed["mu"]], columns) + offset
     order = np.argsort(linked + offset - location, axis=-1)

@@ -101,6 +101,8 @@ class Layout:
         self.size = 0
         self.fixed = {name: self._reserve(len(blocks[name].labels)) for name in likelihood.predictors}
         self.n_fixed = self.size
+        if not self.n_fixed:
+            raise ModelError("These formulas leave no coefficient to estimate. Keep an intercept in one.")
         found = list(_terms_of(likelihood.predictors, blocks))
         spreads = [(self._reserve(len(e)), self._reserve(len(e) * (len(e) - 1) // 2)) for *_, e, _ in found]
         self.n_global = self.size

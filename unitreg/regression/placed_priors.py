@@ -82,7 +82,9 @@ def _coefficient_priors(
     for shape in likelihood.family.shapes:
         normals[shape.name] = (shape.centre + shape.in_response_units * math.log(typical), shape.width, 1.0)
     # Nearly collinear columns, such as a year and its square, need large coefficients that cancel.
-    widening = {name: np.sqrt(np.maximum(s.collinearity(design.weights) / 4, 1)) for name, s in scalings.items()}
+    widening = {
+        name: np.sqrt(np.maximum(s.collinearity(design.weights) / 4, 1)) for name, s in scalings.items()
+    }
     for row in layout.reported:
         if row.role not in ("coefficient", "shape") or row.index is None:
             continue
