@@ -8,7 +8,7 @@ from unitreg.inference.levels import Evidence, evidence_by_term
 from unitreg.inference.mode import LogPosterior, determined, find_mode
 from unitreg.inference.newton import Local, inverse_root
 from unitreg.inference.ridge import Ridge, trace_ridge
-from unitreg.inference.walls import Bend, floor_bend, prior_bends
+from unitreg.inference.walls import Bend, floor_bend, near_faces, prior_bends
 
 
 @dataclass(frozen=True)
@@ -31,6 +31,9 @@ class Geometry:
     @classmethod
     def of(cls, posterior: LogPosterior) -> "Geometry":
         layout, mode = posterior.layout, find_mode(posterior)
+        if posterior.likelihood.positive and (faces := near_faces(posterior, mode)):
+            posterior.faces = faces
+            mode = posterior.climb(mode.x, 1e-2).at
         covariance = posterior.covariance_columns(mode)[: layout.n_fixed]
         precision_root = inverse_root(covariance)
         precision = precision_root @ precision_root.T

@@ -24,11 +24,15 @@ class LogPosterior:
     def __init__(self, problem: Problem) -> None:
         self.problem, self.layout = problem, problem.layout
         self.likelihood, self.priors = Surface(problem), PriorDensity(problem)
+        self.faces: tuple[np.ndarray, np.ndarray] | None = None  # rows near η = 0, as columns and offsets
 
     def __call__(self, x: np.ndarray) -> Local:
         count = self.layout.n_fixed
-        data = self.likelihood(x, barrier=1.0 if self.priors.on_minimum is None else 2.0)
-        prior = self.priors.of_coefficients(x[:count])
+        # The wall at η = 0 counts once, on its faces if they are known, and a prior on the least predictor once more.
+        data = self.likelihood(
+            x, barrier=max((self.faces is None) + (self.priors.on_minimum is not None), 0.3)
+        )
+        prior = self.priors.of_coefficients(x[:count], self.faces)
         value, gradient = data.value + prior.value, data.gradient
         gradient[:count] += prior.gradient
         if not self.layout.terms:

@@ -83,8 +83,8 @@ class PriorDensity:
         return x
 
     @np.errstate(all="ignore")
-    def of_coefficients(self, x: np.ndarray) -> Local:
-        """The log density of the coefficients `x`, with a log barrier at each wall. Spreads of terms are left out."""
+    def of_coefficients(self, x: np.ndarray, faces: tuple[np.ndarray, np.ndarray] | None) -> Local:
+        """The log density of the coefficients `x`, with a log barrier at each wall and each of `faces`."""
         count = len(x)
         residuals = self.whitening[:, :count] @ x - self.centres * self.whitening[:, :count].any(axis=1)
         pieces: list[tuple[Any, ...]] = [
@@ -100,11 +100,13 @@ class PriorDensity:
                 pieces.append(
                     (batch.functionals[chosen], *(found[name] * np.ones(chosen.sum()) for name in outputs))
                 )
+        edges = [faces] if faces else []
         for wall in (wall for wall in self.walls if wall.index < count):
-            for side, end in ((1, wall.lower), (-1, wall.upper)):
-                if np.isfinite(end):
-                    gap = np.array([side * (wall.functional[:count] @ x - end)])
-                    pieces.append((wall.functional[None], np.log(gap), side / gap, -1 / gap**2))
+            sides = (side for side in ((1, wall.lower), (-1, wall.upper)) if np.isfinite(side[1]))
+            edges += [(sign * wall.functional[None], -sign * end) for sign, end in sides]
+        for functionals, offsets in edges:
+            gaps = functionals[:, :count] @ x + offsets
+            pieces.append((functionals, np.log(gaps), 1 / gaps, -1 / gaps**2))
         rows, values, slopes, bends = (np.concatenate(arrays) for arrays in zip(*pieces, strict=True))
         rows = rows[:, :count]
         return Local(x, values.sum(), slopes @ rows, -(rows.T * bends) @ rows)

@@ -93,6 +93,15 @@ class Surface:
     def __call__(self, x: np.ndarray, barrier: float = 0.0) -> Local:
         """`barrier` weights a term that keeps a positive predictor off zero, and does nothing under other links."""
         etas = [chunk.predictors(x) for chunk in self._chunks]
+        if (
+            self.positive
+            and x.ndim == 1
+            and not self.layout.terms
+            and min(eta["mu"].min() for eta in etas) <= 0
+        ):
+            return Local(
+                x, np.array(-np.inf), 0 * x, np.zeros((len(x), len(x)))
+            )  # most of a search along the wall
         wall = _barrier([eta["mu"] for eta in etas]) if self.positive else None
         value = np.zeros(x.shape[:-1]) if wall is None else barrier * wall.value
         gradient, push = np.zeros_like(x), 0.0

@@ -48,7 +48,7 @@ class Whitened:
         for evidence in geometry.evidence:
             self._effects(evidence)
         if geometry.floor:
-            self._keep_positive(geometry.floor, priors.on_minimum)
+            self._keep_positive(geometry.floor, priors.on_minimum or Prior("HalfFlat"))
 
         normal = [Dense(self._x, priors.whitening), Offset(0, -priors.centres)]
         self.tape.stage(program_for(formulas.standard_normal), len(priors.centres), {"value": normal})
@@ -97,17 +97,18 @@ class Whitened:
         self.tape.stage(program_for(formulas.soft_walls), 1, {"value": [value]}, outputs, **walls)
         return shift
 
-    def _keep_positive(self, floor: Bend, prior: Prior | None) -> None:
-        """Shift the point until `mu`'s predictor is positive on every row, and add any `prior` on its least."""
+    def _keep_positive(self, floor: Bend, prior: Prior) -> None:
+        """Shift the point until `mu`'s predictor is positive, and add the `prior` on its least value."""
         rows = self.problem.whole
-        level = prior is not None and not floor.near  # the direction is the intercept's: all rows rise by 1
-        rise = None if level else floor.direction[rows.parts[0].where] @ rows.parts[0].columns
-        before = self._least(rows if rise is None else rows.scaled("mu", 1 / rise))
-        shift = self._keep_inside(before, floor, 0.0, np.inf)
-        if prior:
-            # Two ports either way, so that other data never need another kernel.
-            least = [before, shift] if level else [self._least(rows), Uniform(self.tape.reserve(1))]
-            self.tape.stage(density_program(prior), 1, {"value": least}, {}, **prior.arguments)
+        if floor.guarded is None and self.problem.regression.design.blocks["mu"].has_intercept:
+            before = self._least(rows)  # the direction is the intercept's, so all rows rise by the shift
+            least = [before, self._keep_inside(before, floor, 0.0, np.inf)]
+        else:
+            guarded = rows if floor.guarded is None else rows.take(floor.guarded)
+            rise = floor.direction[rows.parts[0].where] @ guarded.parts[0].columns
+            self._keep_inside(self._least(guarded.scaled("mu", 1 / rise)), floor, 0.0, np.inf)
+            least = [self._least(rows), Uniform(self.tape.reserve(1))]  # two ports, to need no other kernel
+        self.tape.stage(density_program(prior), 1, {"value": least}, {}, **prior.arguments)
 
     def _least(self, rows: Segment) -> Port:
         least = self.tape.reserve(2)
