@@ -92,12 +92,11 @@ def inflated(rng):
 def censored(rng):
     data = covariates(50)
     t, priors = normals(rng, Intercept=(0, 0.3), x=(0, 0.3))
-    theta = rng.lognormal(0.7, 0.4)
-    y = rng.gamma(theta, np.exp(t["Intercept"] + t["x"] * data.x) / theta)
-    limit = 2 + data.z
+    theta, limit = rng.lognormal(0.7, 0.4), 0.75 + 0.15 * data.z
+    y = qlep_draws(rng, expit(t["Intercept"] + t["x"] * data.x), theta, 0.5)
     data["y"], data["c"] = np.clip(y, 0.3, limit), np.select([y < 0.3, y > limit], ["left", "right"], "none")
     priors |= {"theta": "LogNormal(0.7, 0.4)"}
-    return ur.Model("y ~ x", data, "gamma", censored="c", priors=priors), [*t.values(), np.log(theta)]
+    return ur.Model("y ~ x", data, "qlep", censored="c", priors=priors), [*t.values(), np.log(theta)]
 
 
 def least_tail_probability(ranks):

@@ -100,7 +100,7 @@ class PriorDensity:
                 pieces.append(
                     (batch.functionals[chosen], *(found[name] * np.ones(chosen.sum()) for name in outputs))
                 )
-        edges = [faces] if faces else []
+        edges: list[tuple[np.ndarray, Any]] = [faces] if faces else []
         for wall in (wall for wall in self.walls if wall.index < count):
             sides = (side for side in ((1, wall.lower), (-1, wall.upper)) if np.isfinite(side[1]))
             edges += [(sign * wall.functional[None], -sign * end) for sign, end in sides]
