@@ -86,3 +86,12 @@ def test_a_header_in_another_case_is_matched_unless_that_could_be_chance(read):
     with pytest.warns(ur.DataWarning, match="'SHARE' as 'share'"):
         assert list(read("SHARE,AGE,ID\n0.5,3,a\n", ["share", "age"])) == ["share", "age", "ID"]
     assert list(read("X,y\n1,0.5\n", ["x", "y"])) == ["X", "y"]
+
+
+@pytest.mark.parametrize("n_codes", [3, 20_000])
+@pytest.mark.parametrize("form", ["{}", "{:05}", " s{}", "{}.5"])
+def test_both_routes_agree_on_few_labels_and_on_many(tmp_path, form, n_codes):
+    path = tmp_path / "t.csv"
+    path.write_text(csv(["", "NA", *(form.format(i % n_codes) for i in range(30_000, 0, -1))]))
+    slow = read_table(path, labels=["g"], header=1)
+    pd.testing.assert_frame_equal(read_plain(path, (), {"g": ()}), slow)

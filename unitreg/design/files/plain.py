@@ -22,6 +22,7 @@ from unitreg.design.files.grid import MAX_CELLS, Grid, joined_bytes
 from unitreg.design.files.table import with_row_names
 
 _EXCERPT_BYTES = 16_000
+_ARROW_TEXT = pd.ArrowDtype(pa.large_string())  # dtype="str" would make a Python object of each cell
 
 
 def read_plain(
@@ -52,7 +53,7 @@ def _read(file: Path, needed: Collection[str], labels: Mapping[str, Sequence[Any
             header=0,
             names=range(len(names)),
             na_values={i: ["", *MISSING] for i in numeric},
-            dtype={i: "str" for i, name in enumerate(names) if name in labels},
+            dtype={i: _ARROW_TEXT for i, name in enumerate(names) if name in labels},
             keep_default_na=False,
             compression=None,
         )
@@ -95,9 +96,10 @@ def _text(values: pd.Series, sample: Column) -> pd.Series:
     """Type a column that was parsed as text, by its distinct labels where they repeat."""
     if values.dtype == bool:
         return values
-    _require(isinstance(values.dtype, pd.StringDtype) and not values.hasnans)
+    is_factor = sample.levels is not None
+    _require((is_factor or isinstance(values.dtype, pd.StringDtype)) and not values.hasnans)
     stored = pa.chunked_array(values)
-    repeats = len(sample.raw.unique()) < 0.9 * len(sample.raw)
+    repeats = is_factor or len(sample.raw.unique()) < 0.9 * len(sample.raw)
     whole = (stored.dictionary_encode() if repeats else stored).combine_chunks()
     labels = whole.dictionary if repeats else whole
     cells = pc.utf8_trim_whitespace(labels)
@@ -106,9 +108,11 @@ def _text(values: pd.Series, sample: Column) -> pd.Series:
         "", cells, replace(sample.body, lines=np.broadcast_to(0, len(cells))), levels=sample.levels
     )
     # A line break in a label may come from a quotation mark left open.
-    _require(column.levels is not None or not column.readings)
+    _require(is_factor or not column.readings)
     _require(b"\n" not in joined_bytes(cells) and not layout.is_total(cells).any())
     typed = column.convert(set(), None)
+    if is_factor:
+        return pd.Series(typed.astype("category").array.take(whole.indices.to_numpy()))
     if not repeats:
         return typed
     if pa.array(typed).equals(labels):
