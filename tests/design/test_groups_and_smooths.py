@@ -113,3 +113,19 @@ def test_case_makes_a_new_group_where_it_tells_fitted_groups_apart():
 def test_a_missing_grouping_column_is_explained():
     with pytest.raises(DataError, match=r"no column 'g', which is a grouping.*groups='none'"):
         _recipe_with_groups(["north", "south", "east"]).apply({"x": 1})
+
+
+def recipe_with_groups(levels):
+    return design("y ~ (1|g)", {"y": np.linspace(0.1, 0.9, 12), "g": levels * 4}).recipe
+
+
+@pytest.mark.parametrize("fitted", [[308, 309, 310], [308.0, 309.5, 310.0], ["308", "a", "A"]])
+@pytest.mark.parametrize("written", ["308.0", "308.", " 308", "+308", "0308", "3.08E+02"])
+def test_a_fitted_number_written_another_way_is_no_new_group(fitted, written):
+    with pytest.raises(DataError, match="fitted '308' only in"):
+        recipe_with_groups(fitted).apply({"g": [written]})
+
+
+def test_other_numbers_are_new_groups_however_close():
+    rows = recipe_with_groups([308, 2**60, 2**60 + 2]).apply({"g": ["308", "308.5", str(2**60 + 1)]})
+    assert (rows.blocks["mu"].groups[0].codes >= 3).tolist() == [False, True, True]

@@ -1,6 +1,8 @@
 """Factors: their levels, each row's code, and the contrasts that turn codes into columns."""
 
+import re
 from collections.abc import Sequence
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -13,6 +15,7 @@ from unitreg.design.expressions import Expression
 from unitreg.errors import DataError, ModelError, some, suggestion
 
 _FEWEST_IDENTIFIERS = 10
+_NUMBER = re.compile(r"[-+]?(\d+(\.\d*)?|\.\d+)(e[-+]\d{1,3})?")
 
 
 def level_name(level: Any) -> str:
@@ -50,20 +53,25 @@ def match_levels(values: pd.Series, levels: Sequence[Any], allow_new: bool) -> n
 
 
 def _refuse_respelt(values: pd.Series, codes: np.ndarray, names: list[str], n_fitted: int) -> None:
-    """A spreadsheet turns 007 into 7 and a typist north into North, and neither may pass for a new group."""
+    """Neither 7 for 007, nor 308.0 for 308, nor North for north may pass for a new group."""
     fitted = {_bare(name): name for name in names[:n_fitted]}
-    case_matters = len(fitted) < n_fitted
+    words = [bare for bare in map(_bare, names[:n_fitted]) if isinstance(bare, str)]
+    case_matters = len(set(words)) < len(words)
     for code, name in enumerate(names[n_fitted:], n_fitted):
-        if _bare(name) in fitted and (name.isdecimal() or not case_matters):
-            detail = "leading zeros" if name.isdecimal() else "case or outer spaces"
+        bare = _bare(name)
+        is_number = isinstance(bare, Decimal)
+        if bare in fitted and (is_number or not case_matters):
+            detail = "leading zeros or the number's format" if is_number else "case or outer spaces"
             raise DataError(
                 f"Column {values.name!r} has the unseen level {cells(values, codes == code)}, which differs "
-                f"from the fitted {fitted[_bare(name)]!r} only in {detail}. Write them alike."
+                f"from the fitted {fitted[bare]!r} only in {detail}. Write them alike."
             )
 
 
-def _bare(name: str) -> str:
-    return name.lstrip("0") if name.isdecimal() else name.strip().casefold()
+def _bare(name: str) -> Decimal | str:
+    """What is left of a name without its spelling. A Decimal keeps every digit of a long identifier."""
+    text = name.strip().casefold()
+    return Decimal(text) if _NUMBER.fullmatch(text) else text
 
 
 def position_of(level: Any, names: Sequence[str], label: str) -> int:
