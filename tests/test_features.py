@@ -63,6 +63,6 @@ def test_each_family_through_each_feature(family, feature):
     assert (replicates <= predicted["upper"].to_numpy()).mean() > 0.885
     assert stats.kstest(fit.residuals(), "norm").pvalue > 1e-4
 
-    assert 0 < fit.loo(subsample=40).p < 40
+    assert 0 < fit.loo(subsample=40).p_loo_i.mean() < 40 / ROWS  # effective parameters a row
     if not model.regression.layout.terms:
         assert abs(model.fit_mle().summary().loc["x", "estimate"] - slope["estimate"]) < 0.6 * slope["se"]

@@ -42,7 +42,8 @@ def test_subsamples_give_nearly_the_full_table(fits):
     full, part = ur.compare(fits).loc["none"], ur.compare(fits, subsample=60).loc["none"]
     assert abs(part["elpd_diff"] - full["elpd_diff"]) < 3 * part["subsampling_dse"] + 0.1
     assert part["dse"] == pytest.approx(full["dse"], rel=0.05)
-    assert part["weight"] < 0.2
+    assert part["verdict"] == full["verdict"]
+    assert part[["p", "weight"]].isna().all() and full[["p", "weight"]].notna().all()
     with pytest.raises(ur.ModelError, match="different rows"):
         ur.compare([fits["x"].loo(subsample=60), fits["none"].loo()])
 

@@ -49,7 +49,10 @@ def test_a_subsample_estimates_the_total_within_its_error(fit):
     assert abs(part.elpd - full.elpd) < 3 * part.subsampling_se < full.se
     assert part.se == pytest.approx(full.se, rel=0.05)
     assert "80 subsampled" in str(part)
-    assert fit.loo(subsample=10_000).elpd == full.elpd
+    assert np.isnan(part.p)
+    np.testing.assert_allclose(part.p_loo_i[rows], full.p_loo_i[rows])
+    whole = fit.loo(subsample=10_000)
+    assert (whole.elpd, whole.p) == (full.elpd, full.p)
 
 
 def test_an_outlier_is_named_and_its_refit_matches_quadrature():

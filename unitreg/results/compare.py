@@ -45,7 +45,7 @@ def compare(
         ``"loo"`` (the default for Bayesian fits), ``"kfold"``, ``"mse"`` (the leave-one-out mean squared
         error); or for maximum likelihood ``"aic"`` (the default), ``"aicc"``, ``"bic"`` or ``"hqic"``.
     refit, subsample
-        As for ``loo()`` and ``prediction_error()``.
+        As for ``loo()`` and ``prediction_error()``. A subsample leaves ``p`` and ``weight`` NaN.
     test
         With an information criterion each model is tested against the best, by whichever test is valid.
         ``"lr"``, ``"vuong"`` or ``"bootstrap"`` demands that one, and is an error where it is not valid.

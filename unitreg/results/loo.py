@@ -38,6 +38,7 @@ def loo(
         Refit the model without each row whose Pareto k is too high, and use the exact value.
     subsample
         Evaluate only this many rows, the same ones for every model, and estimate the total from them.
+        ``p`` is then NaN.
     progress
         Show a progress bar.
     client, workers
@@ -96,7 +97,8 @@ def _result(
 
     penalties = observed.weights * (fitted - scores)
     common = {
-        "p": float(penalties[rows].mean() * len(scores)),
+        # NaN under subsampling: a few rows carry most of it, so a subsample says little about the sum.
+        "p": float(penalties.sum()),
         "n_samples": len(importance.values),
         "n_data_points": len(scores),
         "scale": "log",

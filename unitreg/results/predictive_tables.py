@@ -25,7 +25,8 @@ def elpd_table(results: dict[Any, Any]) -> Comparison:
         table = compare(results, method="pseudo-BMA", round_to="none")
     scores = {name: results[name].elpd_i.values / observed.weights for name in table.index}
     best, *rest = table.index
-    table["weight"] = _stacking(np.array([s[rows] for s in scores.values()]), observed.weights[rows])
+    # A subsample's best mixture can be far from that of all the rows.
+    table["weight"] = _stacking(np.array(list(scores.values())), observed.weights) if rows.all() else np.nan
     table["verdict"] = "best"
     for name in rest:
         behind, gap, sampling = scores[name] - scores[best], table.loc[name, "elpd_diff"], 0.0
@@ -95,7 +96,7 @@ def _shared_rows(results: dict[Any, Any]) -> tuple[Observed, np.ndarray]:
 def _stacking(scores: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """The mixture of the models (models, rows) that predicts best.
 
-    ArviZ's takes no weights, and stays at equal shares if a row is missing or its densities underflow.
+    ArviZ's takes no weights, and stays at equal shares if a row's densities underflow.
     """
     from scipy.optimize import minimize
 
