@@ -277,3 +277,26 @@ def test_ml_simulation_follows_the_fitted_law_and_its_seed():
 def test_bad_arguments_are_explained(call, message):
     with pytest.raises(ur.ModelError, match=message):
         call(example("ml", "qlep"))
+
+
+@pytest.mark.parametrize("zeros", ["1", "x"])
+def test_quantiles_beside_a_point_mass_need_no_search_for_each_draw(zeros, monkeypatch):
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame({"x": rng.normal(size=400), "y": rng.beta(3, 4, 400)})
+    data["y"] = np.select([data.index < 40, data.index >= 360], [0.0, 1.0], data.y)
+    model = ur.Model(["y ~ x", f"zero ~ {zeros}"], data, "beta", inflated=True)
+    fit, new = model.fit(seed=1, progress=False), data.head(12)
+    law = fit.regression.take(np.arange(len(new))).conditional(fit.samples)
+    searches, icdf = [], type(law).icdf
+
+    def counted(self, q):
+        found = icdf(self, q)
+        searches.append(found.size)
+        return found
+
+    monkeypatch.setattr(type(law), "icdf", counted)
+    for q in (0.1, 0.9):  # each is at a mass for some of the draws only
+        expected = np.quantile(icdf(law, q), [0.5, 0.025, 0.975], axis=0).T
+        assert np.isin(expected, [0, 1]).any() and not np.isin(expected, [0, 1]).all()
+        np.testing.assert_allclose(fit.predict(new, q=q), expected, rtol=1e-6)
+    assert sum(searches) < 2 * len(new) * len(fit.samples) / 2

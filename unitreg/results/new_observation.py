@@ -5,7 +5,7 @@ from scipy import special
 
 from unitreg.regression import Conditional, Likelihood, Regression
 from unitreg.results.surrogate import Predictors
-from unitreg.results.targets import bounded, continuous_part, interior, unbounded
+from unitreg.results.targets import at_bounds, bounded, continuous_part, interior, unbounded
 from unitreg.results.uncertainty import DeltaMethod
 
 _DRAWS_PER_LEVERAGE = 25_000  # leaves an error of about 0.1% of the response's spread
@@ -34,9 +34,7 @@ def posterior_predictive(likelihood: Likelihood, eta: Predictors, level: float) 
     counts = defined.sum(axis=0)
     levels = np.array([[0.5], [(1 - level) / 2], [(1 + level) / 2]])
     lower, upper = likelihood.bounds
-    at_lower, at_upper = (
-        (np.exp(law.log_mass(bound)) * defined).sum(axis=0) / counts for bound in (lower, upper)
-    )
+    at_lower, at_upper = ((share * defined).sum(axis=0) / counts for share in at_bounds(law))
     result = np.where(levels <= at_lower, lower, np.where(1 - levels < at_upper, upper, np.nan))
 
     def gap(working: np.ndarray, probit: np.ndarray, row: np.ndarray) -> np.ndarray:

@@ -12,6 +12,8 @@ from unitreg.families import NUMPY
 from unitreg.regression import Conditional, Likelihood
 from unitreg.results.surrogate import Function, Predictors
 
+_HIGHEST_PROBIT = 8.0  # its probability is still below 1 in floating point
+
 type Approximation = Callable[[Function, Predictors, bool], np.ndarray]
 """Evaluates a smooth function, costly or not, at many nearby predictors."""
 
@@ -54,12 +56,19 @@ def continuous_part(likelihood: Likelihood, eta: Predictors) -> tuple[Likelihood
     return part, {name: eta[name] for name in part.predictors}
 
 
+def at_bounds(law: Conditional) -> list[np.ndarray]:
+    """The chances of exactly the lower bound, and of exactly the upper one."""
+    return [np.exp(law.log_mass(np.float64(bound))) for bound in law.likelihood.bounds]
+
+
 def quantile(likelihood: Likelihood, q: float) -> Target:
     level_of_mu = 0.5 if likelihood.family.location == "median" else likelihood.tau
     if q == level_of_mu and not likelihood.masses:
         return _location(likelihood)
     searched = not likelihood.family.has_tau
-    working = _smooth(likelihood, lambda law: unbounded(likelihood, law.icdf(q)), searched)
+    if searched and likelihood.masses:
+        return Target(partial(_mixture_quantile, likelihood, q), partial(bounded, likelihood))
+    working = _smooth(likelihood, lambda law, _: unbounded(likelihood, law.icdf(q)), searched)
     return Target(working, partial(bounded, likelihood))
 
 
@@ -69,12 +78,12 @@ def mean(likelihood: Likelihood) -> Target:
     if likelihood.family.location == "mean":
         return _location(likelihood)
     integrated = likelihood.family.has_tau
-    working = _smooth(likelihood, lambda law: unbounded(likelihood, law.mean()), integrated)
+    working = _smooth(likelihood, lambda law, _: unbounded(likelihood, law.mean()), integrated)
     return Target(working, partial(bounded, likelihood))
 
 
 def exceedance(likelihood: Likelihood, threshold: float) -> Target:
-    working = _smooth(likelihood, lambda law: special.ndtri_exp(law.logccdf(np.float64(threshold))), True)
+    working = _smooth(likelihood, lambda law, _: special.ndtri_exp(law.logccdf(np.float64(threshold))), True)
     return Target(working, special.ndtr)
 
 
@@ -88,7 +97,7 @@ def _beyond(likelihood: Likelihood) -> float:
 
 
 def _smooth(
-    likelihood: Likelihood, quantity: Callable[[Conditional], np.ndarray], costly: bool
+    likelihood: Likelihood, quantity: Callable[[Conditional, Predictors], np.ndarray], costly: bool
 ) -> Callable[[Predictors, Approximation], np.ndarray]:
     """`quantity` by way of an approximation.
 
@@ -102,7 +111,7 @@ def _smooth(
     def function(at: Predictors) -> np.ndarray:
         shapes = {name: special.logit(np.clip(at[name], 1e-16, 1 - 1e-16)) + log_mu(at) for name in weak}
         law = Conditional(likelihood, {**at, **shapes})
-        values = quantity(law)
+        values = quantity(law, at)
         return np.where(law.undefined, _beyond(likelihood), values) if law.undefined.any() else values
 
     def working(eta: Predictors, approximate: Approximation) -> np.ndarray:
@@ -128,7 +137,24 @@ def _mixture_mean(likelihood: Likelihood, eta: Predictors, approximate: Approxim
     part, own = continuous_part(likelihood, eta)
     target, law = mean(part), Conditional(likelihood, eta)
     inside = target.back(target.working(own, approximate))
-    bounds = [bound for bound in likelihood.bounds if math.isfinite(bound)]
-    shares = [np.exp(law.log_mass(np.float64(bound))) for bound in bounds]
-    at_bounds = sum(share * bound for share, bound in zip(shares, bounds, strict=True))
-    return unbounded(likelihood, (1 - sum(shares)) * inside + at_bounds)
+    shares = at_bounds(law)
+    ends = sum(s * bound for s, bound in zip(shares, likelihood.bounds, strict=True) if math.isfinite(bound))
+    return unbounded(likelihood, (1 - sum(shares)) * inside + ends)
+
+
+def _mixture_quantile(
+    likelihood: Likelihood, q: float, eta: Predictors, approximate: Approximation
+) -> np.ndarray:
+    """The mixture's quantile has a kink at a mass. The continuous part's is smooth, also in its level."""
+    part, own = continuous_part(likelihood, eta)
+    law = Conditional(likelihood, eta)
+    at_lower, at_upper = at_bounds(law)
+    below, above = q - at_lower, 1 - q - at_upper
+    inside = (below > 0) & (above > 0)
+    with np.errstate(all="ignore"):
+        probit = np.minimum(special.ndtri(below / (below + above)), _HIGHEST_PROBIT)
+    # A draw at a mass borrows another's level, so as not to widen the range to be approximated.
+    spare = np.nan_to_num(probit.max(axis=0, where=inside, initial=-np.inf), neginf=0.0)
+    working = _smooth(part, lambda law, at: unbounded(part, law.icdf(special.ndtr(at["probit"]))), True)
+    values = working({**own, "probit": np.where(inside, probit, spare)}, approximate)
+    return np.where(inside | law.undefined, values, np.where(below <= 0, -np.inf, np.inf))
