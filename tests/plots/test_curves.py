@@ -1,6 +1,9 @@
+from itertools import pairwise
+
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.figure import Figure
 from numpy.testing import assert_allclose
 from scipy import stats
 
@@ -38,6 +41,30 @@ def test_a_factor_by_a_number(lognormal, data):
             np.log(line.get_ydata()), b["Intercept"] + b["x"] * x + np.r_[0, b["f[T.b]"], b["f[T.c]"]]
         )
     assert len(drawn.key(figure)) == 3
+
+
+@pytest.mark.parametrize("plot", [ur.plots.effect, ur.plots.quantiles])
+@pytest.mark.parametrize(("count", "step"), [(45, 1), (80, 1), (100, 2)])
+def test_up_to_eighty_levels_are_all_named_without_overlap(plot, count, step):
+    levels = [f"site {number:03}" for number in range(count)]
+    table = pd.DataFrame({"f": levels * 3, "y": np.random.default_rng(0).lognormal(size=3 * count)})
+    figure = plot(ur.Model("y ~ f", table, "lognormal").fit_mle(), "f")
+    figure.draw_without_rendering()
+    ticks = figure.axes[0].get_xticklabels()
+    assert [tick.get_text() for tick in ticks] == levels[::step]
+    assert not any(a.get_window_extent().overlaps(b.get_window_extent()) for a, b in pairwise(ticks))
+
+
+@pytest.mark.parametrize("zeros", [0, 30])
+def test_the_users_logarithmic_axis_gets_positive_limits(data, zeros):
+    table = data.assign(share=np.where(data.index < zeros, 0, (data.y / (1 + data.y)) ** 4))
+    fit = ur.Model("share ~ x", table, "beta", inflated=bool(zeros)).fit_mle()
+    ax, other = Figure().subplots(2, subplot_kw={"yscale": "log"})
+    ur.plots.quantiles(fit, ax=ax)
+    low, high = ax.get_ylim()
+    assert 0 < low < table.share[zeros:].min() and table.share.max() < high
+    ur.plots.distribution(fit, kind="density", ax=other)
+    assert other.get_ylim()[0] > 0
 
 
 def test_group_effects_are_zero_unless_a_grouping_is_named(data):

@@ -12,6 +12,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from unitreg.errors import ModelError
+from unitreg.regression import Regression
 
 DATA = "0.25"
 GUIDE: dict[str, Any] = {"color": "0.5", "linewidth": 0.8, "linestyle": "--", "zorder": 1}
@@ -19,7 +20,7 @@ GUIDE: dict[str, Any] = {"color": "0.5", "linewidth": 0.8, "linestyle": "--", "z
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 _DASHES = ("-", "--", "-.", ":")
 _MARKERS = ("o", "s", "^", "D", "v")
-MOST_CURVES = 12
+_MOST_CURVES = 12
 _MOST_DOTS = 20_000
 _EXTREMES = 50
 
@@ -33,7 +34,9 @@ class NotebookFigure(Figure):
         return buffer.getvalue()
 
 
-def panels(count: int, ax: Axes | None = None, choose: str = "") -> tuple[Figure, list[Axes]]:
+def panels(
+    count: int, ax: Axes | None = None, choose: str = "", least_width: float = 0.0
+) -> tuple[Figure, list[Axes]]:
     """A new figure of `count` panels, or the user's `ax`. `choose` is the argument that picks one panel."""
     if ax is not None:
         if not isinstance(ax, Axes):
@@ -43,12 +46,21 @@ def panels(count: int, ax: Axes | None = None, choose: str = "") -> tuple[Figure
         return cast(Figure, ax.get_figure(root=True)), [ax]
     columns = 2 if count == 4 else min(count, 3 if count <= 9 else 4)
     rows = math.ceil(count / columns)
-    size = (6.0, 4.2) if count == 1 else (3.6 * columns, 2.8 * rows + 0.7)
+    size = (max(6.0, least_width), 4.2) if count == 1 else (3.6 * columns, 2.8 * rows + 0.7)
     figure = NotebookFigure(figsize=size, layout="constrained")
     axes = [figure.add_subplot(rows, columns, number + 1) for number in range(count)]
     for each in axes:
         each.spines[["top", "right"]].set_visible(False)
     return figure, axes
+
+
+def inches_wide(ax: Axes) -> float:
+    return ax.get_position().width * cast(Figure, ax.get_figure(root=True)).get_figwidth()
+
+
+def require_few_curves(count: int, remedy: str) -> None:
+    if count > _MOST_CURVES:
+        raise ModelError(f"That makes {count:,} curves, and a figure holds {_MOST_CURVES}. {remedy}")
 
 
 def plain(text: Any, width: int = 45) -> str:
@@ -71,7 +83,7 @@ def note(axes: list[Axes], *parts: str) -> None:
     """Small print above a single panel, or above a whole figure."""
     text = "; ".join(part for part in parts if part)
     if text and len(axes) == 1:
-        width = axes[0].get_position().width * cast(Figure, axes[0].get_figure(root=True)).get_figwidth()
+        width = inches_wide(axes[0])
         axes[0].set_title(plain(text, max(int(17 * width), 20)), loc="left", fontsize="small", color=DATA)
     elif text:
         axes[0].figure.suptitle(plain(text, 110), fontsize="small", color=DATA)
@@ -125,6 +137,11 @@ def is_skewed(values: np.ndarray) -> bool:
     """Whether positive values would huddle at the low end of a linear axis."""
     low, middle, high = np.quantile(values, [0, 0.5, 0.999])
     return bool(low > 0 and high > 5 * middle and high > 50 * low)
+
+
+def wants_log(regression: Regression) -> bool:
+    """Whether the response has no upper bound, and is skewed."""
+    return math.isinf(regression.likelihood.bounds[1]) and is_skewed(regression.design.y)
 
 
 def log_axis(ax: Axes, which: str) -> None:

@@ -8,6 +8,7 @@ import pandas as pd
 from matplotlib import dates
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.font_manager import FontProperties
 
 from unitreg.design import Design
 from unitreg.errors import DataWarning, ModelError
@@ -17,7 +18,8 @@ from unitreg.plots.covariates import Setting
 from unitreg.results import Fit
 from unitreg.results.arguments import checked_kind
 
-_MOST_TICKS = 30
+_MOST_TICKS = 80
+_INCHES_A_TICK = 0.14
 _SIDES = {0: ("o", ""), 1: ("^", "right-censored"), -1: ("v", "left-censored")}
 
 type Requests = dict[str, tuple[dict[str, Any], dict[str, Any]]]
@@ -119,11 +121,7 @@ def _draw(
     with_data: bool = False,
     what: str = "",
 ) -> Figure:
-    if len(requests) > canvas.MOST_CURVES:
-        raise ModelError(
-            f"That makes {len(requests):,} curves, and a figure holds {canvas.MOST_CURVES}. "
-            "Ask for fewer quantiles, or draw one level at a time with at=."
-        )
+    canvas.require_few_curves(len(requests), "Ask for fewer quantiles, or draw one level at a time with at=.")
     design, grid = fit.regression.design, covariates.grid(fit.regression.design, column)
     with warnings.catch_warnings(action="ignore", category=DataWarning):  # it names rows of the grid
         tables = [
@@ -132,13 +130,12 @@ def _draw(
             )
             for fixed, how in requests.values()
         ]
-    figure, (ax,) = canvas.panels(1, ax)
     discrete = covariates.levels_of(design, column) is not None
+    figure, (ax,) = canvas.panels(1, ax, least_width=1 + _INCHES_A_TICK * len(_ticks(grid)) * discrete)
     x, observed = _lay_out_x(ax, design, column, grid, discrete)
-    log = with_data and np.isinf(fit.regression.likelihood.bounds[1]) and canvas.is_skewed(design.y)
-    if log:
+    if with_data and canvas.wants_log(fit.regression):
         canvas.log_axis(ax, "y")
-    low, high = _visible_range(design.y, tables, with_data, log)
+    low, high = _visible_range(design.y, tables, with_data, ax.get_yscale() == "log" and design.y.max() > 0)
 
     entries = {}
     shifts = (np.arange(len(tables)) - (len(tables) - 1) / 2) * min(0.12, 0.6 / len(tables))
@@ -168,14 +165,20 @@ def _draw(
     return figure
 
 
+def _ticks(levels: pd.Index) -> np.ndarray:
+    """The places of the levels that are named: all of them, unless they are very many."""
+    return np.arange(0, len(levels), -(-len(levels) // _MOST_TICKS))
+
+
 def _lay_out_x(ax: Axes, design: Design, column: str, grid: pd.Index, discrete: bool) -> tuple[Any, Any]:
     """Prepare the horizontal axis, and give the places on it of `grid` and of the fitted rows."""
     values = pd.Index(design.frame[column])
     if discrete:
-        ticks = np.arange(0, len(grid), -(-len(grid) // _MOST_TICKS))
+        ticks = _ticks(grid)
         names = [canvas.plain(canvas.shown(value), 25) for value in grid[ticks]]
         crowded = len(names) * max(map(len, names)) > 55
-        ax.set_xticks(ticks, names, rotation=90 * crowded, fontsize="small" if crowded else "medium")
+        points = min(FontProperties(size="small").get_size(), 65 * canvas.inches_wide(ax) / len(ticks))
+        ax.set_xticks(ticks, names, rotation=90 * crowded, fontsize=points if crowded else "medium")
         ax.set_xlim(-0.5, len(grid) - 0.5)
         jitter = np.random.default_rng(0).uniform(-0.25, 0.25, len(values))
         return np.arange(len(grid)), grid.get_indexer(values) + jitter
@@ -191,9 +194,9 @@ def _lay_out_x(ax: Axes, design: Design, column: str, grid: pd.Index, discrete: 
 
 def _visible_range(y: np.ndarray, tables: list[pd.DataFrame], with_data: bool, log: bool) -> np.ndarray:
     """The range of what is drawn, but not far beyond the data's: under an inverse link a curve has a pole."""
-    with np.errstate(divide="ignore"):
+    with np.errstate(divide="ignore", invalid="ignore"):
         drawn = np.concatenate([table.to_numpy().ravel() for table in tables] + [y] * with_data)
-        drawn, y = (np.log(drawn), np.log(y)) if log else (drawn, y)
+        drawn, y = (np.log(drawn), np.log(y[y > 0])) if log else (drawn, y)
     finite = drawn[np.isfinite(drawn)] if np.isfinite(drawn).any() else y
     reach = np.ptp(y) * (0.2 if log else 0.5)
     ends = np.clip([finite.min(), finite.max()], y.min() - reach, y.max() + reach)

@@ -19,6 +19,7 @@ from unitreg.regression import Conditional
 from unitreg.results import Fit
 from unitreg.results.arguments import checked_level
 from unitreg.results.observed import Observed
+from unitreg.results.targets import at_bounds
 
 _TITLES = {"density": "Density", "cdf": "Cumulative probability", "hazard": "Hazard"}
 _GRID = 200
@@ -39,10 +40,8 @@ class _Mixture:
         return np.quantile(draws, _TAIL), np.quantile(draws, 1 - _TAIL)
 
     def masses(self) -> dict[float, float]:
-        shares = {
-            end: np.exp(self.law.log_mass(np.float64(end))).mean() for end in self.law.likelihood.bounds
-        }
-        return {end: share for end, share in shares.items() if share > 0}
+        shares = zip(self.law.likelihood.bounds, at_bounds(self.law), strict=True)
+        return {end: share.mean() for end, share in shares if share.mean() > 0}
 
     def curves(self, y: np.ndarray) -> dict[str, np.ndarray]:
         return _curves(self.law, y[:, None])
@@ -126,7 +125,7 @@ def distribution(
             top = max(top, 1.05 * _draw_histogram(panel, observed, first.likelihood.bounds, log))
         if observed is not None and each == "cdf":
             entries[observed.name] = observed.draw_cdf(panel)
-        panel.set_ylim(0, 1.02 if each == "cdf" else top or None)
+        panel.set_ylim(None if panel.get_yscale() == "log" else 0, 1.02 if each == "cdf" else top or None)
         title = "Density per unit of the logarithm" if log and each == "density" else _TITLES[each]
         canvas.label(panel, first.design.recipe.response, title)
     canvas.legend(axes, entries)
@@ -149,10 +148,7 @@ def _mixtures(named: dict[str, Fit], at: Any) -> tuple[dict[str, _Mixture], str]
     if isinstance(at, pd.DataFrame) and used & set(at):
         at = at[[column for column in at if column in used]].to_dict("records")
     points = at if isinstance(at, list) and at else [at]
-    if len(points) * len(named) > canvas.MOST_CURVES:
-        raise ModelError(
-            f"That makes {len(points) * len(named):,} curves, and a figure holds {canvas.MOST_CURVES}."
-        )
+    canvas.require_few_curves(len(points) * len(named), "Give fewer fits, or fewer rows in at=.")
     found = {}
     for name, fit in named.items():
         design = fit.regression.design
@@ -177,8 +173,7 @@ def _grid(mixtures: list[_Mixture], observed: Empirical | None) -> tuple[np.ndar
     """Responses strictly inside the bounds that cover the curves and the data, and whether on a log scale."""
     ends = [end for mixture in mixtures for end in mixture.span()]
     ends += [] if observed is None else [observed.values[0], observed.values[-1]]
-    regression = mixtures[0].fit.regression
-    log = bool(np.isinf(regression.likelihood.bounds[1])) and canvas.is_skewed(regression.design.y)
+    log = canvas.wants_log(mixtures[0].fit.regression)
     return canvas.spaced(min(ends), max(ends), 2 * _GRID + 1, log)[1::2], log
 
 
