@@ -107,6 +107,18 @@ def test_a_failed_save_leaves_the_earlier_file_whole(failure, saved, monkeypatch
     assert saved.read_bytes() == (SAVED / "ml-1.nc").read_bytes() and list(saved.parent.iterdir()) == [saved]
 
 
+def test_only_a_netcdf_or_empty_file_is_replaced(tmp_path):
+    fit, path = example("ml", "wig"), tmp_path / "table.csv"
+    path.write_text("a,b\n1,2\n")
+    with pytest.raises(FileExistsError, match=r"table\.csv is some other kind of file"):
+        fit.save(path)
+    assert path.read_text() == "a,b\n1,2\n" and list(tmp_path.iterdir()) == [path]
+    for earlier in (b"", (SAVED / "bayes-1.nc").read_bytes()):
+        path.write_bytes(earlier)
+        fit.save(path)
+        assert ur.load(path).loglik == fit.loglik
+
+
 @pytest.mark.skipif(os.name != "posix", reason="file modes")
 def test_saving_over_a_private_file_keeps_it_private(saved):
     saved.chmod(0o600)

@@ -32,7 +32,9 @@ def write(tree: "xr.DataTree", path: Path) -> None:
     if path.is_file():
         with open(path, "rb") as earlier:
             if earlier.read(len(_HDF5)) not in (_HDF5, b""):
-                raise FileExistsError(f"{path} is some other kind of file. Choose another name, or remove it first.")
+                raise FileExistsError(
+                    f"{path} is some other kind of file. Choose another name, or remove it first."
+                )
     temporary = path.with_name(f".{secrets.token_hex(8)}.unitreg.tmp")
     mode = path.stat().st_mode & 0o777 if path.exists() else 0o666  # a private file stays private
     try:
