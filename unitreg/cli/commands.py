@@ -10,7 +10,8 @@ import pandas as pd
 from unitreg.cli import output, report
 from unitreg.cli.messages import NotConverged, UsageError
 from unitreg.cli.options import COMPARING, MODEL, PREDICTING, READING, SAMPLING, given
-from unitreg.design.tables import TableFile, require_columns
+from unitreg.design.sources import TableFile
+from unitreg.design.tables import require_columns
 from unitreg.errors import ConvergenceWarning, DataWarning, FitWarning, rows, warn
 from unitreg.families import get_family
 from unitreg.model import Model

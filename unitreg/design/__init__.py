@@ -2,8 +2,8 @@
 
 from unitreg.design.blocks import Block, GroupTerm, Rows, SmoothTerm
 from unitreg.design.recipe import Design, Recipe, build_design
+from unitreg.design.sources import as_frame
 from unitreg.design.storage import frame_from_arrays, frame_to_arrays
-from unitreg.design.tables import as_frame
 
 __all__ = [
     "Block",

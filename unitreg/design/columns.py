@@ -97,9 +97,8 @@ def as_censoring(values: pd.Series) -> np.ndarray:
             f"with True for right-censored, such as data[{values.name!r}] == 0 where 0 means censored."
         )
     unknown = 2
-    sides = np.array([_CENSORING.get(str(level).strip().lower(), unknown) for level in levels], np.int8)[
-        codes
-    ]
+    by_level = [_CENSORING.get(str(level).strip().lower(), unknown) for level in levels]
+    sides = np.array(by_level, np.int8)[codes]
     if (sides == unknown).any():
         raise DataError(
             f"The censoring column {values.name!r} has {cells(values, sides == unknown)}. Use 'none', "

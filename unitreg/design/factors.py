@@ -1,4 +1,4 @@
-"""Factors: their levels, each row's code, and the contrasts that turn codes into columns."""
+"""Factors: their levels and each row's code, in fitting and on new rows."""
 
 import re
 from collections.abc import Sequence
@@ -7,12 +7,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from formulaic.transforms import ContrastsRegistry
 
-from unitreg.design import limits
 from unitreg.design.columns import cells
-from unitreg.design.expressions import Expression
-from unitreg.errors import DataError, ModelError, some, suggestion
+from unitreg.errors import DataError, some, suggestion
 
 _FEWEST_IDENTIFIERS = 10
 _NUMBER = re.compile(r"[-+]?(\d+(\.\d*)?|\.\d+)(e[-+]\d{1,3})?")
@@ -96,29 +93,3 @@ def require_estimable(label: str, levels: Sequence[Any], n_rows: float, most: fl
             "looks like an identifier, whose effects cannot be told from noise. Remove it from the formula, "
             "or convert it if it holds numbers or dates."
         )
-
-
-def contrasts(factor: Expression, levels: Sequence[Any], reduced: bool) -> tuple[list[str], np.ndarray]:
-    """A factor's column labels, and the matrix with each level's values of those columns."""
-    remedy = f"Give it a group effect instead: (1|{factor.columns[0]})."
-    limits.require_within(len(levels), limits.COLUMNS, f"levels in {factor.label}", remedy)
-    names = [level_name(level) for level in levels]
-    positions = {name: position for position, name in enumerate(names)}
-    listed = map(level_name, factor.options.get("levels", names))
-    order = [positions[name] for name in listed if name in positions]
-    if sorted(order) != list(range(len(names))):
-        raise DataError(f"{factor.label} must list each of its levels once: {some(names)}.")
-    if "ref" in factor.options:
-        reference = position_of(factor.options["ref"], names, factor.label)
-        order.sort(key=lambda position: position != reference)
-    ordered = [names[position] for position in order]
-    scheme = factor.options.get("contrasts", "treatment")
-    if scheme == "poly" and len(names) > limits.DEGREE + 1:
-        raise ModelError(
-            f"Polynomial contrasts take up to {limits.DEGREE + 1} levels; {factor.label} has more."
-        )
-    coding = getattr(ContrastsRegistry, scheme)()
-    matrix = coding.get_coding_matrix(ordered, reduced_rank=reduced)
-    template = coding.get_factor_format(ordered, reduced_rank=reduced)
-    labels = [template.format(name=factor.label, field=field) for field in matrix.columns]
-    return labels, matrix.to_numpy(dtype=float)[np.argsort(order)]

@@ -51,19 +51,8 @@ ELEMENTWISE: dict[str, Callable[..., Any]] = {
         for name in (
             *("log2", "log10", "log1p", "exp", "exp2", "expm1", "sqrt", "cbrt", "square", "reciprocal"),
             *("abs", "sign", "floor", "ceil", "trunc", "negative", "deg2rad", "power", "minimum", "maximum"),
-            *(
-                "sin",
-                "cos",
-                "tan",
-                "arcsin",
-                "arccos",
-                "arctan",
-                "sinh",
-                "cosh",
-                "tanh",
-                "arcsinh",
-                "arctanh",
-            ),
+            *("sin", "cos", "tan", "arcsin", "arccos", "arctan"),
+            *("sinh", "cosh", "tanh", "arcsinh", "arctanh"),
             *("add", "subtract", "multiply", "divide", "floor_divide", "mod", "hypot"),
         )
     },

@@ -12,6 +12,7 @@ import pandas as pd
 from unitreg.design import algebra, bases, factors, functions, limits, smooths
 from unitreg.design.blocks import INTERCEPT, Block, GroupTerm, SmoothTerm
 from unitreg.design.columns import require_finite
+from unitreg.design.contrasts import contrasts
 from unitreg.design.evaluation import Evaluator
 from unitreg.design.expressions import Expression
 from unitreg.design.predictors import Group, Predictor, Term
@@ -98,9 +99,7 @@ class BlockBuilder:
         for number, reduced in dict.fromkeys(part for parts in products for part in parts):
             if number in coded:
                 codes, levels = coded[number]
-                columns[number, reduced] = _Columns(
-                    *factors.contrasts(variables[number], levels, reduced), codes
-                )
+                columns[number, reduced] = _Columns(*contrasts(variables[number], levels, reduced), codes)
             else:
                 columns[number, reduced] = self._numeric(variables[number])
         return [[columns[part] for part in parts] for parts in products]

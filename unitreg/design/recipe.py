@@ -13,8 +13,9 @@ from unitreg.design.columns import as_censoring, as_weights
 from unitreg.design.evaluation import Evaluator, Learnt
 from unitreg.design.formulas import UNKNOWN_OTHERS, Formulas, as_texts, parse_formulas
 from unitreg.design.matrices import BlockBuilder
+from unitreg.design.sources import as_frame
 from unitreg.design.storage import damaged, from_plain, to_plain
-from unitreg.design.tables import KINDS, as_frame, complete_rows, kind_of, missing, require_columns
+from unitreg.design.tables import KINDS, complete_rows, kind_of, missing, require_columns
 from unitreg.errors import DataError, ModelError, suggestion
 
 

@@ -15,7 +15,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from unitreg.design.files import layout
+from unitreg.design.files import layout, totals
 from unitreg.design.files.column import MISSING, Column
 from unitreg.design.files.delimited import read_delimited
 from unitreg.design.files.grid import MAX_CELLS, Grid, joined_bytes
@@ -65,7 +65,7 @@ def _read(file: Path, needed: Collection[str], labels: Mapping[str, Sequence[Any
         _require(_count(file, str(excerpt.delimiter)) == (len(table) + 1) * (len(names) - 1))
         _require(table[gaps].notna().any(axis=1).all())
     table = with_row_names(table)
-    _require(not layout.summed_columns(table))
+    _require(not totals.summed_columns(table))
     return table
 
 
@@ -81,7 +81,7 @@ def _excerpt(file: Path, needed: Collection[str]) -> tuple[list[str], Grid]:
     _require(layout.find_header(grid, needed) == 0 and all(names[1:]) and len(set(names)) == len(names))
     _require(not layout.in_other_case(names, needed))
     _require(not layout.count_footer_rows(body, len(names), keep_totals=False))
-    _require(not any(map(layout.ends_with_statistic, body.columns)))
+    _require(not any(map(totals.ends_with_statistic, body.columns)))
     _require(head.count(b"\n") * len(names) * file.stat().st_size / len(head) < MAX_CELLS)
     return names, body
 
@@ -109,7 +109,7 @@ def _text(values: pd.Series, sample: Column) -> pd.Series:
     )
     # A line break in a label may come from a quotation mark left open.
     _require(is_factor or not column.readings)
-    _require(b"\n" not in joined_bytes(cells) and not layout.is_total(cells).any())
+    _require(b"\n" not in joined_bytes(cells) and not totals.is_total(cells).any())
     typed = column.convert(set(), None)
     if is_factor:
         return pd.Series(typed.astype("category").array.take(whole.indices.to_numpy()))

@@ -105,7 +105,7 @@ def _read(
     keep_totals: bool,
 ) -> "pd.DataFrame":
     # Imported here so that `import unitreg` loads none of the readers.
-    from unitreg.design.files import layout, plain, table
+    from unitreg.design.files import plain, table, totals
 
     has_options = any([sheet, skip, delimiter, encoding, meaning.decimal, meaning.missing, meaning.text])
     try:
@@ -133,10 +133,10 @@ def _read(
         grid = read_delimited(data, delimiter, encoding)
     names, body = table.split_header(grid, needed or (), header, skip, keep_totals)
     if not keep_totals:
-        layout.refuse_labelled_totals(body)
+        totals.refuse_labelled_totals(body)
     frame = table.build_table(names, body, needed, meaning)
     if not keep_totals:
-        layout.refuse_unlabelled_total(frame, body)
+        totals.refuse_unlabelled_total(frame, body)
     return frame
 
 
