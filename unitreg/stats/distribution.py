@@ -3,13 +3,12 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from numbers import Integral
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
 
-from unitreg.errors import ModelError, require_choice
+from unitreg.errors import ModelError, require_choice, require_count
 from unitreg.families import LINKS, NUMPY, Point
 from unitreg.families.incomplete import beta_log_tails, beta_quantile
 from unitreg.families.namespace import Array, quiet
@@ -114,8 +113,7 @@ class Distribution(ABC):
     def moment(self, order: int = 1, kind: str = "raw") -> Array:
         """The moment of a whole `order`; `kind` is "raw", "central" or "standardized"."""
         require_choice("kind of moment", kind, ("raw", "central", "standardized"))
-        if not isinstance(order, Integral) or order < 0:
-            raise ModelError(f"The order of a moment must be a whole number from 0 up, not {order!r}.")
+        order = require_count("The order of a moment", order, 0)
         centre = 0.0 if kind == "raw" else self.mean()
         unit = self.standard_deviation() if kind == "standardized" else 1.0
         if order == 0:
