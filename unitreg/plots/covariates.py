@@ -11,6 +11,7 @@ import pandas as pd
 from unitreg.design import Design
 from unitreg.errors import ModelError, require_choice
 from unitreg.plots.canvas import is_skewed, shown, spaced
+from unitreg.results.observed import row_weights
 
 _GRID = 101
 
@@ -44,7 +45,7 @@ def observed_quantile(design: Design, column: str, q: float) -> Any:
     """The least value of a column that has a share `q` of the observations at or below it."""
     values = design.frame[column]
     order = values.argsort().to_numpy()
-    total = np.cumsum(np.ones(len(order)) if design.weights is None else design.weights[order])
+    total = np.cumsum(row_weights(design)[order])
     return values.iloc[order[np.searchsorted(total, q * total[-1])]]
 
 

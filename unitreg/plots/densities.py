@@ -17,7 +17,7 @@ from unitreg.plots.covariates import Setting
 from unitreg.plots.empirical import Empirical, draw_bars, unweighted
 from unitreg.regression import Conditional
 from unitreg.results import Fit
-from unitreg.results.arguments import checked_level
+from unitreg.results.arguments import checked_level, median_and_ends
 from unitreg.results.observed import Observed
 from unitreg.results.targets import at_bounds
 
@@ -50,7 +50,7 @@ class _Mixture:
         samples = self.fit.samples[:: max(len(self.fit.samples) // _DRAWS, 1)]
         law = self._law(samples)
         defined = ~np.broadcast_to(law.undefined, law.shape).any(axis=-1)
-        ends = [(1 - level) / 2, (1 + level) / 2]
+        ends = median_and_ends(level)[1:]
         return {
             kind: np.quantile(draws[:, defined], ends, axis=1, method="nearest")
             for kind, draws in _curves(law, y[:, None, None]).items()

@@ -11,7 +11,7 @@ from unitreg.plots import canvas
 from unitreg.plots.arguments import chosen
 from unitreg.plots.empirical import Empirical, draw_bars, unweighted
 from unitreg.results import BayesFit, Fit
-from unitreg.results.arguments import checked_level, generator, require_room
+from unitreg.results.arguments import checked_level, generator, median_and_ends, require_room
 from unitreg.results.simulate import replicate
 
 _MOST_ROWS = 10_000
@@ -61,7 +61,7 @@ def predictive(
             [t[np.searchsorted(s, y, side="right")] for s, t in zip(simulated, totals, strict=True)]
         )
 
-    ends, colour = [0.5, (1 - level) / 2, (1 + level) / 2], canvas.COLOURS[0]
+    ends, colour = median_and_ends(level), canvas.COLOURS[0]
     figure, axes = canvas.panels(len(kinds), ax, "kind")
     entries: dict[str, Any] = {}
     for each, panel in zip(kinds, axes, strict=True):

@@ -17,6 +17,16 @@ def checked_level(level: Any) -> float:
     return float(level)
 
 
+def median_and_ends(level: float) -> np.ndarray:
+    """The probabilities of the median, and of the two ends of an equal-tailed interval at `level`."""
+    return np.array([0.5, (1 - level) / 2, (1 + level) / 2])
+
+
+def fixed_seed(seed: Any) -> int:
+    """For what must be alike from model to model unless the user says otherwise."""
+    return 0 if seed is None else require_count("seed", seed, 0)
+
+
 def generator(seed: Any) -> np.random.Generator:
     if isinstance(seed, numbers.Number | str):
         require_count("seed", seed, 0)

@@ -11,7 +11,7 @@ from unitreg import inference
 from unitreg.errors import DataError, ModelError, require_count
 from unitreg.inference.outcomes import Optimum
 from unitreg.regression import Regression
-from unitreg.results.refits import gather, warn_unconverged
+from unitreg.results.reporting import gather, warn_unconverged
 
 MOST_OBSERVATIONS = 5_000_000
 _CELLS_A_BATCH = 50_000

@@ -14,7 +14,8 @@ from unitreg.results.loo import loo
 from unitreg.results.observed import Observed
 from unitreg.results.prediction_error import PredictionError, prediction_error
 from unitreg.results.predictive_tables import elpd_table, error_table
-from unitreg.results.refits import is_bayesian, naming
+from unitreg.results.refits import is_bayesian
+from unitreg.results.reporting import naming
 
 _INFORMATION = ("aic", "aicc", "bic", "hqic")
 _SCORERS: dict[str, Any] = {"loo": loo, "kfold": kfold, "mse": prediction_error}

@@ -94,10 +94,8 @@ class DistributionFit(MLFit):
         level = checked_level(level)
         ml_summary.checked_interval(interval)
         limits = np.array([self.optimum.limits.get(index, value) for index, value in enumerate(self.point)])
-        estimates, errors = (
-            self._convert(limits),
-            np.linalg.norm(ml_summary.slopes(self, self._convert), axis=0),
-        )
+        estimates = self._convert(limits)
+        errors = np.linalg.norm(ml_summary.slopes(self._convert, self.point, self.optimum.root), axis=0)
         rows, methods = {}, {}
         for number, label in enumerate(self.textbook.parameters):
             entries, estimate = self._entries(number), estimates[number]

@@ -10,9 +10,10 @@ from unitreg.design import Block, Design
 from unitreg.errors import DataError, ModelError, rows, some, suggestion
 from unitreg.inference.sampling import one_blas_thread
 from unitreg.results import targets
-from unitreg.results.arguments import checked_kind, checked_level
+from unitreg.results.arguments import checked_kind, checked_level, median_and_ends
 from unitreg.results.blocks import row_blocks, take
 from unitreg.results.changes import changes
+from unitreg.results.observed import row_weights
 from unitreg.results.predict import COLUMNS, warn_of_undefined
 from unitreg.results.uncertainty import PosteriorDraws
 
@@ -28,12 +29,13 @@ def effects(fit: "Fit", column: str, kind: str | None, q: Any, by: Any, level: f
     level = checked_level(level)
     _check_column(design, column)
     codes, groups = _groups(design, by)
-    weights = np.ones(len(codes)) if design.weights is None else design.weights
+    weights = row_weights(design)
     weights = weights / np.bincount(codes, weights)[codes]
+    drawn = isinstance(fit.uncertainty, PosteriorDraws)
     wanted = (
         [targets.mean(likelihood)]
         if kind == "mean"
-        else [targets.quantile(likelihood, at) for at in levels.flat]
+        else [targets.quantile(likelihood, at, drawn) for at in levels.flat]
     )
 
     tables, doubt = {}, np.zeros(len(codes))
@@ -127,5 +129,5 @@ def _interval(fit: "Fit", draws: np.ndarray, level: float) -> np.ndarray:
         return fit.uncertainty.interval(draws, np.asarray, level)
     result = np.full((len(COLUMNS), draws.shape[1]), np.nan)
     defined = np.isnan(draws).mean(axis=0) < 0.5
-    result[:, defined] = np.nanquantile(draws[:, defined], [0.5, (1 - level) / 2, (1 + level) / 2], axis=0)
+    result[:, defined] = np.nanquantile(draws[:, defined], median_and_ends(level), axis=0)
     return result

@@ -10,6 +10,7 @@ import pandas as pd
 
 from unitreg.errors import DataWarning, require_count, warn
 from unitreg.regression import Regression
+from unitreg.results.arguments import fixed_seed
 from unitreg.results.blocks import pointwise
 from unitreg.results.bootstrap import MOST_OBSERVATIONS, maximise_each, p_values, repeated, simulable
 from unitreg.results.observed import Observed
@@ -53,7 +54,7 @@ def gof(
     """
     replicates = require_count("bootstrap", bootstrap, 0)
     regression = simulable(fit.regression) if replicates else fit.regression
-    observed = _distances(regression, fit.point, 0 if seed is None else require_count("seed", seed, 0))
+    observed = _distances(regression, fit.point, fixed_seed(seed))
     found = criteria(fit) | dict(zip(DISTANCES, observed, strict=True))
     if replicates:
         refitter = replace(Refitter.of(fit), regression=regression)

@@ -11,7 +11,8 @@ import pandas as pd
 from unitreg import errors
 from unitreg.regression import Regression
 from unitreg.results.blocks import pointwise, row_blocks
-from unitreg.results.refits import gather, log_sum_exp, warn_of
+from unitreg.results.reporting import gather, warn_of
+from unitreg.results.scores import log_sum_exp
 
 _FEWEST_DRAWS = 100
 _CELLS_A_TASK = 2**22

@@ -9,8 +9,11 @@ import pandas as pd
 
 from unitreg import errors
 from unitreg.errors import DataError, ModelError, require_count, some, suggestion
+from unitreg.results.arguments import fixed_seed
 from unitreg.results.observed import Observed
-from unitreg.results.refits import Refitter, gather, is_bayesian, log_predictive, warn_of, warn_unconverged
+from unitreg.results.refits import Refitter, is_bayesian
+from unitreg.results.reporting import gather, warn_of, warn_unconverged
+from unitreg.results.scores import log_predictive
 
 _MOST_OBSERVATIONS = 10**9  # NumPy's limit for drawing without replacement
 
@@ -54,7 +57,7 @@ def kfold(
 
     require_count("k", k, 2)
     observed = Observed.of(fit.regression).clustered(None if by is None else _groups(fit, by))
-    rng = np.random.default_rng(0 if seed is None else require_count("seed", seed, 0))
+    rng = np.random.default_rng(fixed_seed(seed))
     folds = list(_folds(observed, k, rng))
     found = gather(partial(_held_out, Refitter.of(fit)), folds, progress, client=client, workers=workers)
     scores, converged, aliased = zip(*found, strict=True)

@@ -8,15 +8,9 @@ import numpy as np
 from unitreg.errors import ModelError
 from unitreg.results.importance import Importance
 from unitreg.results.observed import Observed
-from unitreg.results.refits import (
-    Refitter,
-    gather,
-    is_bayesian,
-    log_predictive,
-    log_sum_exp,
-    subsample_rows,
-    warn_unconverged,
-)
+from unitreg.results.refits import Refitter, is_bayesian
+from unitreg.results.reporting import gather, warn_unconverged
+from unitreg.results.scores import log_predictive, log_sum_exp, subsample_rows
 
 
 def loo(

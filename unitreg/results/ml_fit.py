@@ -13,6 +13,7 @@ from unitreg.regression import Regression
 from unitreg.results import checks, idata, ml_summary
 from unitreg.results.arguments import checked_numbers, require_room
 from unitreg.results.fit import Fit
+from unitreg.results.observed import row_weights
 from unitreg.results.uncertainty import DeltaMethod
 
 if TYPE_CHECKING:
@@ -49,7 +50,7 @@ class MLFit(Fit):
     @cached_property
     def uncertainty(self) -> DeltaMethod:  # type: ignore[override]
         design = self.regression.design
-        count = len(design.y) if design.weights is None else float(design.weights.sum())
+        count = float(row_weights(design).sum())
         return DeltaMethod.at(self.point, self.optimum.root, count, len(design.blocks["mu"].labels))
 
     @property

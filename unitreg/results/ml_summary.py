@@ -71,10 +71,10 @@ def tabulate(
     return table
 
 
-def slopes(fit: "MLFit", function: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+def slopes(function: Callable[[np.ndarray], np.ndarray], point: np.ndarray, root: np.ndarray) -> np.ndarray:
     """The derivatives of `function` along the covariance's root. Their norm is its standard error."""
-    steps = _STEP * fit.optimum.root.T
-    return (function(fit.point + steps) - function(fit.point - steps)) / (2 * _STEP)
+    centre, steps = point[..., None, :], _STEP * root.mT
+    return (function(centre + steps) - function(centre - steps)) / (2 * _STEP)
 
 
 def _derived(fit: "MLFit", number: int, ends: np.ndarray, level: float) -> tuple[tuple, list[int]]:
@@ -87,7 +87,7 @@ def _derived(fit: "MLFit", number: int, ends: np.ndarray, level: float) -> tuple
     def moved(index: int, to: np.ndarray) -> np.ndarray:
         return value(np.where(np.arange(layout.size) == index, to[:, None], fit.point))
 
-    gradient = slopes(fit, value)
+    gradient = slopes(value, fit.point, optimum.root)
     constant = [layout.fixed[name].start for name in layout.constant_shapes]
     followed = [index for index in constant if np.ptp(moved(index, np.array([-np.inf, np.inf]))) != 0]
     if len(followed) == 1:

@@ -4,6 +4,7 @@ import numpy as np
 from scipy import special
 
 from unitreg.regression import Conditional, Likelihood, Regression
+from unitreg.results.arguments import median_and_ends
 from unitreg.results.surrogate import Predictors
 from unitreg.results.targets import at_bounds, bounded, continuous_part, interior, unbounded
 from unitreg.results.uncertainty import DeltaMethod
@@ -32,7 +33,7 @@ def posterior_predictive(likelihood: Likelihood, eta: Predictors, level: float) 
     law = Conditional(likelihood, eta)
     defined = ~np.broadcast_to(law.undefined, law.shape)
     counts = defined.sum(axis=0)
-    levels = np.array([[0.5], [(1 - level) / 2], [(1 + level) / 2]])
+    levels = median_and_ends(level)[:, None]
     lower, upper = likelihood.bounds
     at_lower, at_upper = ((share * defined).sum(axis=0) / counts for share in at_bounds(law))
     result = np.where(levels <= at_lower, lower, np.where(1 - levels < at_upper, upper, np.nan))

@@ -6,7 +6,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from unitreg.design import Design
 from unitreg.regression import Regression
+
+
+def row_weights(design: Design) -> np.ndarray:
+    """How many observations each row stands for."""
+    return np.ones(len(design)) if design.weights is None else design.weights
 
 
 @dataclass(frozen=True)
@@ -22,8 +28,8 @@ class Observed:
     @classmethod
     def of(cls, regression: Regression) -> "Observed":
         design = regression.design
-        weights = np.ones(len(design.y)) if design.weights is None else design.weights
-        return cls(design.index, design.y, weights, regression.likelihood.kinds(design.y, design.censoring))
+        kinds = regression.likelihood.kinds(design.y, design.censoring)
+        return cls(design.index, design.y, row_weights(design), kinds)
 
     def take(self, rows: np.ndarray) -> "Observed":
         clusters = None if self.clusters is None else self.clusters[rows]

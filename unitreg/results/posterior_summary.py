@@ -7,7 +7,7 @@ import pandas as pd
 
 from unitreg.errors import ModelError, require_choice
 from unitreg.regression.layout import prefix
-from unitreg.results.arguments import checked_level
+from unitreg.results.arguments import checked_level, median_and_ends
 
 if TYPE_CHECKING:
     from unitreg.results.bayes_fit import BayesFit
@@ -39,7 +39,7 @@ def table_of_draws(draws: np.ndarray, index: pd.Index, level: float, interval: s
     level, interval = checked_level(level), "eti" if interval is None else interval
     require_choice("interval for a Bayesian fit", interval, ("eti", "hdi"))
     draws = np.sort(draws.T, axis=1)
-    estimate, lower, upper = np.quantile(draws, [0.5, (1 - level) / 2, (1 + level) / 2], axis=1)
+    estimate, lower, upper = np.quantile(draws, median_and_ends(level), axis=1)
     if interval == "hdi":
         from arviz_stats.base import array_stats
 

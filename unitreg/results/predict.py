@@ -27,7 +27,8 @@ def predict(fit: "Fit", new: Any, kind: str | None, q: Any, level: float, groups
     likelihood, uncertainty = fit.regression.likelihood, fit.uncertainty
     kind, levels = checked_kind(likelihood, kind, q, ("quantile", "mean", "response"))
     level = checked_level(level)
-    if kind == "response" and isinstance(uncertainty, PosteriorDraws):
+    drawn = isinstance(uncertainty, PosteriorDraws)
+    if kind == "response" and drawn:
         uncertainty = PosteriorDraws(new_observation.representative(fit.regression, uncertainty.values))
 
     def ends(eta: Predictors, at: float) -> np.ndarray:
@@ -38,7 +39,7 @@ def predict(fit: "Fit", new: Any, kind: str | None, q: Any, level: float, groups
                 return new_observation.mixture_quantile(likelihood, eta, uncertainty, level, at)
         elif kind == "response":
             return new_observation.posterior_predictive(likelihood, eta, level)
-        target = targets.mean(likelihood) if kind == "mean" else targets.quantile(likelihood, at)
+        target = targets.mean(likelihood) if kind == "mean" else targets.quantile(likelihood, at, drawn)
         return uncertainty.interval(target.working(eta, uncertainty.approximate), target.back, level)
 
     return _tabulate(fit.regression, uncertainty, new, groups, level, ends, "q", levels)

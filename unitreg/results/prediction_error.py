@@ -12,7 +12,9 @@ from unitreg.results import targets
 from unitreg.results.blocks import conditional_on, take
 from unitreg.results.importance import Importance
 from unitreg.results.observed import Observed
-from unitreg.results.refits import Refitter, gather, is_bayesian, subsample_rows, warn_of, warn_unconverged
+from unitreg.results.refits import Refitter, is_bayesian
+from unitreg.results.reporting import gather, warn_of, warn_unconverged
+from unitreg.results.scores import subsample_rows
 from unitreg.results.uncertainty import PosteriorDraws
 
 _MOST_REFITTED_CELLS = 20_000**2  # refits times rows

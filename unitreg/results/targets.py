@@ -61,12 +61,13 @@ def at_bounds(law: Conditional) -> list[np.ndarray]:
     return [np.exp(law.log_mass(np.float64(bound))) for bound in law.likelihood.bounds]
 
 
-def quantile(likelihood: Likelihood, q: float) -> Target:
+def quantile(likelihood: Likelihood, q: float, drawn: bool) -> Target:
+    """The `q`-quantile, to be taken at a posterior's draws if `drawn`, and otherwise near a maximum."""
     level_of_mu = 0.5 if likelihood.family.location == "median" else likelihood.tau
     if q == level_of_mu and not likelihood.masses:
         return _location(likelihood)
     searched = not likelihood.family.has_tau
-    if searched and likelihood.masses:
+    if drawn and searched and likelihood.masses:
         return Target(partial(_mixture_quantile, likelihood, q), partial(bounded, likelihood))
     working = _smooth(likelihood, lambda law, _: unbounded(likelihood, law.icdf(q)), searched)
     return Target(working, partial(bounded, likelihood))

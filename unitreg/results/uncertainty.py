@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
+from unitreg.results.arguments import median_and_ends
 from unitreg.results.surrogate import Function, Predictors, interpolate
 
 type Back = Callable[[np.ndarray], np.ndarray]
@@ -30,7 +31,7 @@ class PosteriorDraws:
     @np.errstate(invalid="ignore")
     def interval(self, working: np.ndarray, back: Back, level: float) -> np.ndarray:
         """The estimate, lower and upper end of each column of `back(working)`, as `numpy.quantile` gives."""
-        positions = (len(working) - 1) * np.array([0.5, (1 - level) / 2, (1 + level) / 2])
+        positions = (len(working) - 1) * median_and_ends(level)
         ranks = positions.astype(int)
         below, above = back(_neighbours(np.array(working.T, order="C"), ranks))
         share = (positions - ranks)[:, None]

@@ -12,12 +12,11 @@ from unitreg.errors import DataError, ModelError
 from unitreg.inference.outcomes import Optimum
 from unitreg.regression import Regression
 from unitreg.results import DistributionFit, MLFit
+from unitreg.results.ml_summary import slopes
 from unitreg.results.posterior_summary import table_of_draws
 from unitreg.studies.candidate import Candidate, stacks
 from unitreg.studies.measures import BOUNDARY, FAILED, FIELDS, REGULAR, STATUSES
 from unitreg.studies.quantities import Quantities
-
-_STEP = 1e-4  # in standard errors, for the delta method
 
 
 @dataclass(frozen=True)
@@ -103,11 +102,13 @@ class Estimator:
         self, optima: Sequence[Optimum], quantities: Quantities, replicate: Callable[[int], Regression]
     ) -> np.ndarray:
         values = np.array([optimum.values for optimum in optima])
-        steps = np.zeros((*values.shape, values.shape[1]))
-        for step, optimum in zip(steps, optima, strict=True):
-            step[: optimum.root.shape[1]] = _STEP * optimum.root.T
-        changes = quantities.of(values[:, None] + steps) - quantities.of(values[:, None] - steps)
-        estimates, errors = quantities.of(values), np.linalg.norm(changes, axis=1) / (2 * _STEP)
+        roots = np.zeros((*values.shape, values.shape[1]))
+        for root, optimum in zip(roots, optima, strict=True):
+            root[:, : optimum.root.shape[1]] = optimum.root
+        estimates, errors = (
+            quantities.of(values),
+            np.linalg.norm(slopes(quantities.of, values, roots), axis=1),
+        )
         half = special.ndtri((1 + self.level) / 2) * errors * np.array([-1.0, 1.0])[:, None, None]
         logged = quantities.logged & (self.interval != "symmetric")
         ends = np.where(logged, estimates * np.exp(half / estimates), estimates + half)
