@@ -10,6 +10,7 @@ from scipy import special, stats
 import unitreg as ur
 from tests.results.validation_data import amounts, bayes, far_row, ml, repeated, shares
 from unitreg.results.importance import Importance
+from unitreg.results.refits import Refitter
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -72,12 +73,21 @@ def test_an_outlier_is_named_and_its_refit_matches_quadrature():
         a.reshape(-1, 1) for a in np.meshgrid(np.linspace(-2, 4, 200), np.linspace(-2.5, 1.5, 200))
     )
     loglik = stats.lognorm.logpdf(data["y"].to_numpy(), np.exp(log_sigma), scale=np.exp(mu))
-    exact = grid_scores(loglik, (stats.norm.logpdf(mu, 0, 3) + stats.norm.logpdf(log_sigma)).ravel())
+    log_prior = (stats.norm.logpdf(mu, 0, 3) + stats.norm.logpdf(log_sigma)).ravel()
+    exact = grid_scores(loglik, log_prior)
     result = fit.loo(refit=True)
     assert not result.warning
     np.testing.assert_allclose(np.delete(result.elpd_i.values, 7), np.delete(exact, 7), atol=0.02)
-    # The outlier's density is an average over the posterior's tail, so it is the noisiest.
-    assert result.elpd_i.values[7] == pytest.approx(exact[7], abs=0.5)
+    # The outlier's log density rests on the far tail, and errs by about 1 even with independent draws.
+    # So check its two parts: that the refit's draws are of the right posterior, and the average over them.
+    draws, grid = Refitter.of(fit).without_row(7).values, np.hstack([mu, log_sigma])
+    posterior = special.softmax(log_prior + np.delete(loglik, 7, axis=1).sum(axis=1))
+    mean = posterior @ grid
+    standardised = (draws - mean) / np.sqrt(posterior @ (grid - mean) ** 2)
+    np.testing.assert_allclose(standardised.mean(axis=0), 0, atol=0.05)
+    np.testing.assert_allclose(standardised.std(axis=0), 1, atol=0.05)
+    densities = stats.lognorm.pdf(data.y["site 7"], np.exp(draws[:, 1]), scale=np.exp(draws[:, 0]))
+    assert result.elpd_i.values[7] == pytest.approx(np.log(densities.mean()))
 
 
 def test_under_the_inverse_link_a_held_out_row_still_bounds_the_coefficients(monkeypatch):
