@@ -26,17 +26,7 @@ def tables(quick: bool) -> Iterator[Table]:
 
     yield Table(
         "Bambi",
-        [
-            "beta regression",
-            "unitreg, s",
-            "unitreg",
-            "Bambi",
-            "over Bambi, bulk",
-            "target",
-            "met",
-            "tail",
-            "gap",
-        ],
+        ["beta regression", "unitreg, s", "unitreg", "Bambi", "over Bambi, bulk", "target", "met", "tail", "gap"],
         [row("water", water), row("retinal", lambda: _cells(_RETINAL, data.real("retinal"), seeds, 3))],
         "The smallest bulk / tail ESS per second. Each keeps its default priors; the gap is the largest "
         "difference between their posterior means, in posterior standard deviations.",
@@ -49,30 +39,20 @@ def _cells(formula: str, table: pd.DataFrame, seeds: range, must: float) -> list
     ours = [(seconds, reported_draws(fit)) for seconds, fit in fits]
     rate = _rate(ours)
     cells = [statistics.median(seconds for seconds, _ in ours), " / ".join(map(cell, rate))]
-    theirs = attempt(
-        _bambi_runs, formula, table, list(fits[0][1].regression.design.blocks["mu"].labels[1:]), seeds
-    )
+    theirs = attempt(_bambi_runs, formula, table, list(fits[0][1].regression.design.blocks["mu"].labels[1:]), seeds)
     if isinstance(theirs, Missing):
         return [*cells, theirs, *Target("≥", must).judge(None)]
     peer, own, other = _rate(theirs), ours[0][1], theirs[0][1]
     gap = np.max(np.abs(own.mean(axis=(0, 1)) - other.mean(axis=(0, 1))) / own.std(axis=(0, 1)))
     bulk, tail = rate / peer
-    return [
-        *cells,
-        " / ".join(map(cell, peer)),
-        *Target("≥", must).judge(bulk),
-        f"{cell(tail)}×",
-        f"{gap:.2f}",
-    ]
+    return [*cells, " / ".join(map(cell, peer)), *Target("≥", must).judge(bulk), f"{cell(tail)}×", f"{gap:.2f}"]
 
 
 def _rate(runs: list[tuple[float, np.ndarray]]) -> np.ndarray:
     return np.median([smallest_ess(draws) / seconds for seconds, draws in runs], axis=0)
 
 
-def _bambi_runs(
-    formula: str, table: pd.DataFrame, columns: list[str], seeds: range
-) -> list[tuple[float, np.ndarray]]:
+def _bambi_runs(formula: str, table: pd.DataFrame, columns: list[str], seeds: range) -> list[tuple[float, np.ndarray]]:
     """Each run's seconds, and its draws in the order and on the scale of `reported_draws`."""
     import bambi
 

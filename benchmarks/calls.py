@@ -78,9 +78,7 @@ CALLS: dict[str, Callable[[SimpleNamespace], Any]] = {
     "unitreg --help": lambda s: _command("--help"),
     "unitreg fit": lambda s: _command("fit", s.csv, _FORMULA, "--family", "qlep", "--seed", "1"),
     "unitreg fit --mle": lambda s: _command("fit", s.csv, _FORMULA, "--family", "qlep", "--mle"),
-    "unitreg compare": lambda s: _command(
-        "compare", s.csv, _FORMULA, "--family", "qlep", "beta", "--seed", "1"
-    ),
+    "unitreg compare": lambda s: _command("compare", s.csv, _FORMULA, "--family", "qlep", "beta", "--seed", "1"),
     "unitreg predict": lambda s: _command("predict", s.saved),
 }
 
@@ -92,14 +90,7 @@ def tables(quick: bool) -> Iterator[Table]:
         names = list(CALLS)[::8] if quick else CALLS
         yield Table(
             "Every call",
-            [
-                "seconds",
-                f"{small} rows, first",
-                "warm",
-                f"{middle:,} rows, warm",
-                f"{large:,} rows, first",
-                "warm",
-            ],
+            ["seconds", f"{small} rows, first", "warm", f"{middle:,} rows, warm", f"{large:,} rows, first", "warm"],
             (_row(name, paths[small], paths[middle], paths[large]) for name in names),
             f"A call is out of time after {_CAP} s, or after {_LARGE_CAP} s at {large:,} rows. "
             "The command line always starts a new process.",

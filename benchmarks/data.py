@@ -24,9 +24,7 @@ def size(rows: int, columns: int) -> str:
     return f"{rows:,} × {columns}"
 
 
-def simulated(
-    family: str, rows: int, columns: int, seed: int = 0, shift: np.ndarray | None = None
-) -> pd.DataFrame:
+def simulated(family: str, rows: int, columns: int, seed: int = 0, shift: np.ndarray | None = None) -> pd.DataFrame:
     """Correlated x1, x2, ..., and y from `family` under its default link, with `shift` as an offset."""
     rng, positions, law = np.random.default_rng(seed), np.arange(columns), FAMILIES[family]
     root = np.linalg.cholesky(_CORRELATION ** np.abs(positions[:, None] - positions))

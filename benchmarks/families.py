@@ -75,9 +75,7 @@ def tables(quick: bool) -> Iterator[Table]:
     )
     features = ("sub-model", "inflation", "censoring", "weights", "offset", "groups", "smooth")
     yield Table(
-        "Features",
-        ["QLEP with", *columns],
-        (row(name, cells, partial(with_feature, name), None) for name in features),
+        "Features", ["QLEP with", *columns], (row(name, cells, partial(with_feature, name), None) for name in features)
     )
 
 

@@ -26,15 +26,7 @@ def tables(quick: bool) -> Iterator[Table]:
     rows, replicates, lines = (1000, 200, 10_000) if quick else (100_000, 5000, 1_000_000)
     yield Table(
         "Maximum likelihood",
-        [
-            "beta regression",
-            "unitreg, s",
-            "betareg, s",
-            "speed-up",
-            "target",
-            "met",
-            "log-likelihood less betareg's",
-        ],
+        ["beta regression", "unitreg, s", "betareg, s", "speed-up", "target", "met", "log-likelihood less betareg's"],
         [
             row("water", lambda: _against_r(data.WATER, data.real("water", quick), 9, 5)),
             row(data.size(rows, 10), _against_r, data.formula(10), data.simulated("beta", rows, 10), 3, 15),
@@ -42,15 +34,7 @@ def tables(quick: bool) -> Iterator[Table]:
     )
     yield Table(
         "Simulation studies",
-        [
-            "QLEP, one process",
-            "unitreg, fits/s",
-            "SciPy loop, fits/s",
-            "speed-up",
-            "target",
-            "met",
-            "mean slopes",
-        ],
+        ["QLEP, one process", "unitreg, fits/s", "SciPy loop, fits/s", "speed-up", "target", "met", "mean slopes"],
         [row(f"{_STUDY_ROWS} rows", _study, replicates)],
     )
     yield Table(

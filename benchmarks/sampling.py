@@ -35,16 +35,11 @@ class Case:
 def cases(quick: bool) -> list[Case]:
     def simulated(family: str, rows: int, columns: int, must: float, goal: float, **options: Any) -> Case:
         rows = min(rows, 200) if quick else rows
-        label, table = (
-            f"{family.upper()}, {data.size(rows, columns)}",
-            partial(data.simulated, family, rows, columns),
-        )
+        label, table = (f"{family.upper()}, {data.size(rows, columns)}", partial(data.simulated, family, rows, columns))
         return Case(label, family, data.formula(columns), table, Target("≥", must, goal), **options)
 
     def real(family: str, name: str, formula: str, effort: Effort) -> Case:
-        return Case(
-            f"{family.upper()}, {name}", family, formula, lambda _: data.real(name, quick), effort=effort
-        )
+        return Case(f"{family.upper()}, {name}", family, formula, lambda _: data.real(name, quick), effort=effort)
 
     short = Effort.short(500, cap=60)
     listed = [
@@ -63,17 +58,7 @@ def cases(quick: bool) -> list[Case]:
 def tables(quick: bool) -> Iterator[Table]:
     yield Table(
         "Sampling",
-        [
-            "model",
-            "unitreg, s",
-            "unitreg",
-            *PEERS,
-            "over the fastest, bulk",
-            "target",
-            "met",
-            "tail",
-            "means agree",
-        ],
+        ["model", "unitreg, s", "unitreg", *PEERS, "over the fastest, bulk", "target", "met", "tail", "means agree"],
         _rows(cases(quick)),
         "The smallest bulk / tail ESS per second. † The peers ran one chain a core, of 500 draws, and are "
         "extrapolated to 4 × 1,000. In brackets: the largest gap in a posterior mean, in Monte Carlo "

@@ -18,9 +18,7 @@ _CAP = 240  # seconds for one step
 
 
 def tables(quick: bool) -> Iterator[Table]:
-    small, middle, large, loo_rows = (
-        (100, 1000, 10_000, 500) if quick else (10_000, 100_000, 1_000_000, 200_000)
-    )
+    small, middle, large, loo_rows = (100, 1000, 10_000, 500) if quick else (10_000, 100_000, 1_000_000, 200_000)
     seconds = {rows: _measured(fit_time, rows, 1)[0] for rows in (small, middle)}
     seconds[large], predicting, predict_peak = _measured(fit_and_predict, large, 3)
     yield Table(
@@ -28,11 +26,7 @@ def tables(quick: bool) -> Iterator[Table]:
         ["QLEP", "fit, s", "over the size before", "target", "met"],
         [[data.size(small, _COLUMNS), seconds[small]]]
         + [
-            [
-                data.size(rows, _COLUMNS),
-                seconds[rows],
-                *Target("≤", 12).judge(ratio(seconds[rows], seconds[before])),
-            ]
+            [data.size(rows, _COLUMNS), seconds[rows], *Target("≤", 12).judge(ratio(seconds[rows], seconds[before]))]
             for before, rows in ((small, middle), (middle, large))
         ],
     )
@@ -41,11 +35,7 @@ def tables(quick: bool) -> Iterator[Table]:
         "Peak memory",
         ["QLEP", "after the fit, s", "peak", "target", "met"],
         [
-            [
-                f"fit, summary and predict, {data.size(large, _COLUMNS)}",
-                predicting,
-                *_within(2, predict_peak),
-            ],
+            [f"fit, summary and predict, {data.size(large, _COLUMNS)}", predicting, *_within(2, predict_peak)],
             [f"fit and LOO, {data.size(loo_rows, _COLUMNS)}", validating, *_within(1, loo_peak)],
         ],
     )

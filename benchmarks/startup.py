@@ -49,9 +49,7 @@ def _waits(repeats: int) -> Iterator[list[Any]]:
         def script(text: str) -> list[str]:
             return [sys.executable, "-c", _READ + text, csv]
 
-        pymc = _cold_and_warm(
-            [sys.executable, "-m", "benchmarks.peers.pymc_script", csv, str(CORES)], repeats
-        )
+        pymc = _cold_and_warm([sys.executable, "-m", "benchmarks.peers.pymc_script", csv, str(CORES)], repeats)
         commands = {
             "`fit()`": script(_FIT),
             "`unitreg fit`": [UNITREG_COMMAND, "fit", csv, _FORMULA, "--family", "qlep", "--seed", "1"],

@@ -7,9 +7,7 @@ from pathlib import Path
 
 def options(description, study=False):
     """A parser with --out and, for a simulation study, --full."""
-    parser = argparse.ArgumentParser(
-        description=description, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
+    parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--out", type=Path, default=Path("output"), help="the folder for files (output)")
     if study:
         parser.add_argument("--full", action="store_true", help="run at the paper's size")

@@ -17,9 +17,7 @@ import unitreg as ur
 
 parser = options(__doc__)
 parser.add_argument("table", nargs="?", help="a CSV or xlsx file with the three columns")
-parser.add_argument(
-    "--bootstrap", type=int, default=199, help="simulated data sets behind each p-value (199)"
-)
+parser.add_argument("--bootstrap", type=int, default=199, help="simulated data sets behind each p-value (199)")
 arguments = parser.parse_args()
 
 if arguments.table:
@@ -34,10 +32,7 @@ estimates = pd.concat({family: fit.summary(interval="hdi") for family, fit in ba
 show("Posterior medians and 95% HPD intervals", estimates[["estimate", "lower", "upper", "r_hat"]])
 ranking = ur.compare(bayes, refit=True)
 show("Leave-one-out comparison", ranking)
-show(
-    "Leave-one-out prediction error; mse_ratio is the relative efficiency",
-    ur.compare(bayes, "mse", refit=True),
-)
+show("Leave-one-out prediction error; mse_ratio is the relative efficiency", ur.compare(bayes, "mse", refit=True))
 
 ml = {family: model.fit_mle() for family, model in models.items()}
 fit_measures = pd.DataFrame({family: fit.gof(arguments.bootstrap, seed=1) for family, fit in ml.items()}).T

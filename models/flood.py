@@ -10,9 +10,7 @@ levels = ur.datasets.load("flood").flood_level
 names = ("lep", "johnson_sb", "beta", "unit_birnbaum_saunders", "kumaraswamy")
 fits = {name: ur.fit_distribution(levels, name) for name in names}
 
-estimates = pd.concat(
-    {name: fit.summary()[["estimate", "se", "lower", "upper"]] for name, fit in fits.items()}
-)
+estimates = pd.concat({name: fit.summary()[["estimate", "se", "lower", "upper"]] for name, fit in fits.items()})
 show("Table 2: estimates, with 95% profile intervals", estimates)
 
 # The p-values come from refitting simulated samples, so they allow for the estimation of the parameters.

@@ -17,9 +17,7 @@ titles = {"mean": "Mean", "bias": "Bias", "mse": "MSE", "length": "Interval leng
 tables = []
 for seed, (name, (alpha, beta)) in enumerate(scenarios.items()):
     truth = Truth.distribution("lep", alpha=alpha, beta=beta)
-    table = Study(
-        truth, list(sizes), arguments.replicates or replicates, interval="symmetric", seed=seed
-    ).run()
+    table = Study(truth, list(sizes), arguments.replicates or replicates, interval="symmetric", seed=seed).run()
     tables.append(table.assign(scenario=name))
     brief = table[table.n.isin([20, 100, 1000])].set_index(["parameter", "n"]).sort_index()
     show(f"Scenario {name}: alpha = {alpha}, beta = {beta}", brief[[*titles, "sd", "mean_se", "failed"]])

@@ -21,10 +21,7 @@ for seed, tau in enumerate([0.25, 0.5, 0.75]):
     table = Study(truth, [25, 50, 100, 250, 500], replicates, interval="symmetric", seed=seed).run()
     tables.append(table.assign(tau=tau))
     wide = table.pivot(index="n", columns="parameter", values=measures)
-    show(
-        f"Table 1: tau = {tau}, {replicates} data sets of each size",
-        wide.reindex(columns=list(parameters), level=1),
-    )
+    show(f"Table 1: tau = {tau}, {replicates} data sets of each size", wide.reindex(columns=list(parameters), level=1))
 results = pd.concat(tables)
 
 figure = Figure(figsize=(11, 3.4), layout="constrained")

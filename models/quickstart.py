@@ -19,19 +19,14 @@ poverty = {
 
 records = ur.datasets.load("attenu").query("event == 19")
 shaking = {
-    family: ur.Model("accel ~ dist", records, family).fit(seed=1)
-    for family in ("wig", "inverse_gaussian", "lognormal")
+    family: ur.Model("accel ~ dist", records, family).fit(seed=1) for family in ("wig", "inverse_gaussian", "lognormal")
 }
 
 for name, fits, family in (("poverty", poverty, "qlep"), ("shaking", shaking, "wig")):
     fit = fits[family]
     ranking = ur.compare(fits, refit=True)
     show(f"{name.capitalize()}: the {family} fit", fit)
-    show(
-        f"{name.capitalize()}: leave-one-out comparison",
-        ranking[["elpd", "se", "elpd_diff", "dse", "verdict"]],
-        2,
-    )
+    show(f"{name.capitalize()}: leave-one-out comparison", ranking[["elpd", "se", "elpd_diff", "dse", "verdict"]], 2)
     print(f"\n{ranking.index[0]} predicts best.", end=" ")
     print(f"Clearly worse: {', '.join(ranking.index[ranking.verdict == 'worse']) or 'none'}.")
 
@@ -41,9 +36,5 @@ for name, fits, family in (("poverty", poverty, "qlep"), ("shaking", shaking, "w
     # WIG's gamma has too long a tail to draw; p says the same on a scale from 0 to 1.
     shown = [variable for variable in fit.idata["posterior"] if variable != "gamma"]
     layout = {"layout": "constrained"}
-    save(
-        out,
-        f"{name}_trace.png",
-        az.plot_trace_dist(fit.idata, var_names=shown, compact=False, figure_kwargs=layout),
-    )
+    save(out, f"{name}_trace.png", az.plot_trace_dist(fit.idata, var_names=shown, compact=False, figure_kwargs=layout))
     save(out, f"{name}_compare.png", az.plot_compare(ranking))

@@ -140,9 +140,7 @@ def test_an_input_is_never_overwritten(run, saved, tmp_path):
 
 
 def test_a_fit_that_did_not_converge_gives_no_results(run, data, tmp_path):
-    result = run(
-        "fit", "data.csv", "y ~ x", "--family", "qlep", "--draws", "20", "--seed", "1", "--out", "out"
-    )
+    result = run("fit", "data.csv", "y ~ x", "--family", "qlep", "--draws", "20", "--seed", "1", "--out", "out")
     assert_one_error(result, "did not converge", status=3)
     assert "--draws" in result.err and not (tmp_path / "out").exists()
 
@@ -185,10 +183,7 @@ def test_messages_count_rows_from_one(run, data):
         ("Pass decimal='.' or decimal=','.", "Pass --decimal . or --decimal ,."),
         ("Pass dayfirst=True or dayfirst=False.", "Pass --dayfirst or --no-dayfirst."),
         ("skip=[100, 240], or keep_totals=True", "--skip 100 240, or --keep-totals"),
-        (
-            "missing=['(x)'] or missing=['-999'] or missing=['--']",
-            "--missing '(x)' or --missing -999 or --missing=--",
-        ),
+        ("missing=['(x)'] or missing=['-999'] or missing=['--']", "--missing '(x)' or --missing -999 or --missing=--"),
         ("as in sheet='My data'. Pass subsample=1,200", "as in --sheet 'My data'. Pass --subsample 1200"),
         ("The table's column 'link=2' in cr(x, df=3)", "The table's column 'link=2' in cr(x, df=3)"),
     ],

@@ -16,9 +16,7 @@ ROWS, SLOPE = 240, 0.4
 def simulated(name, feature):
     """Data from the family itself, with the formula and options of a model that holds."""
     family, rng = FAMILIES[name], np.random.default_rng(list(f"{name} {feature}".encode()))
-    data = pd.DataFrame(
-        {"x": rng.normal(size=ROWS), "z": rng.uniform(-1, 1, ROWS), "g": np.arange(ROWS) % 12}
-    )
+    data = pd.DataFrame({"x": rng.normal(size=ROWS), "z": rng.uniform(-1, 1, ROWS), "g": np.arange(ROWS) % 12})
     extra = {"offset": data.z, "groups": rng.normal(0, 0.4, 12)[data.g], "smooth": 0.5 * np.sin(3 * data.z)}
     eta = (SLOPE * data.x + extra.get(feature, 0)).to_numpy()
     shapes = {shape.name: np.exp(shape.centre) for shape in family.shapes}
@@ -31,10 +29,7 @@ def simulated(name, feature):
         data["y"], options["inflated"] = np.where(kind == 2, data.y, kind), True
     if feature == "censored":
         low, high = (0.25, 0.75) if family.upper == 1 else (0.4, 2.5)
-        data["c"], options["censored"] = (
-            np.select([data.y < low, data.y > high], ["left", "right"], "none"),
-            "c",
-        )
+        data["c"], options["censored"] = (np.select([data.y < low, data.y > high], ["left", "right"], "none"), "c")
         data["y"] = data.y.clip(low, high)
     if feature == "weights":
         data["w"], options["weights"] = rng.integers(1, 3, ROWS), "w"
@@ -42,9 +37,7 @@ def simulated(name, feature):
     return data, f"y ~ x{more.get(feature, '')}", options
 
 
-@pytest.mark.parametrize(
-    "feature", ["sub-model", "inflated", "censored", "weights", "offset", "groups", "smooth"]
-)
+@pytest.mark.parametrize("feature", ["sub-model", "inflated", "censored", "weights", "offset", "groups", "smooth"])
 @pytest.mark.parametrize("family", FAMILIES)
 def test_each_family_through_each_feature(family, feature):
     data, formula, options = simulated(family, feature)
@@ -55,10 +48,7 @@ def test_each_family_through_each_feature(family, feature):
     assert abs(slope["estimate"] - SLOPE) < 4.5 * slope["se"] * (1.3 if feature == "weights" else 1)
 
     new = data.head(8)
-    predicted, replicates = (
-        fit.predict(new, kind="response", level=0.8),
-        fit.simulate(new, draws=2000, seed=1),
-    )
+    predicted, replicates = (fit.predict(new, kind="response", level=0.8), fit.simulate(new, draws=2000, seed=1))
     assert (replicates < predicted["lower"].to_numpy()).mean() < 0.115
     assert (replicates <= predicted["upper"].to_numpy()).mean() > 0.885
     assert stats.kstest(fit.residuals(), "norm").pvalue > 1e-4

@@ -117,9 +117,7 @@ def outcomes(tmp_path_factory):
     # Each further thread would reserve address space, as much as the machine has cores.
     environment = os.environ | {"OPENBLAS_NUM_THREADS": "1", "MALLOC_ARENA_MAX": "1"}
     folder = tmp_path_factory.mktemp("limits")
-    child = subprocess.run(
-        [sys.executable, __file__], cwd=folder, env=environment, capture_output=True, text=True
-    )
+    child = subprocess.run([sys.executable, __file__], cwd=folder, env=environment, capture_output=True, text=True)
     assert child.returncode == 0, child.stderr
     return json.loads(child.stdout)
 

@@ -23,13 +23,8 @@ UNIT = [name for name, family in FAMILIES.items() if family.upper == 1]
 
 
 def test_importing_loads_nothing_heavy():
-    script = (
-        "import sys, unitreg; print(*{'pymc', 'pytensor', 'numba', 'arviz', 'matplotlib'} & set(sys.modules))"
-    )
-    assert (
-        subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
-        == "\n"
-    )
+    script = "import sys, unitreg; print(*{'pymc', 'pytensor', 'numba', 'arviz', 'matplotlib'} & set(sys.modules))"
+    assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout == "\n"
 
 
 @pytest.mark.parametrize("family", FAMILIES)
@@ -44,9 +39,7 @@ def test_point_masses_have_their_observed_shares(family):
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ur.FitWarning)  # three values can put a shape at its limit
         fit = ur.Model("y ~ 1", {"y": [0, 0.2, 0.5, 0.8, 1]}, family, inflated=True).fit_mle()
-    np.testing.assert_allclose(
-        np.exp(fit.regression.conditional(fit.point).log_mass(np.array([0, 1]))), 0.2, rtol=1e-5
-    )
+    np.testing.assert_allclose(np.exp(fit.regression.conditional(fit.point).log_mass(np.array([0, 1]))), 0.2, rtol=1e-5)
     assert {0.0, 1.0} <= set(fit.simulate(draws=200, seed=1).ravel())
 
 
@@ -143,18 +136,13 @@ KINDS = [
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize(
     "family",
-    [
-        name if name in ("qlep", "wig", "beta") else pytest.param(name, marks=pytest.mark.slow)
-        for name in FAMILIES
-    ],
+    [name if name in ("qlep", "wig", "beta") else pytest.param(name, marks=pytest.mark.slow) for name in FAMILIES],
 )
 def test_degenerate_data_give_a_fit_or_say_why_not(family, kind, method):
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         try:
-            model = ur.Model(
-                "y ~ x", degenerate(kind, family), family, link=None if family in UNIT else "log"
-            )
+            model = ur.Model("y ~ x", degenerate(kind, family), family, link=None if family in UNIT else "log")
             fit = model.fit(seed=1) if method == "fit" else model.fit_mle()
         except (ur.DataError, ur.ModelError):
             assert kind not in ("nearly perfect", "huge", "outlier")
@@ -192,9 +180,7 @@ def example(family, seed):
 def test_row_order_does_not_matter(family, seed):
     data, order = example(family, seed), np.random.default_rng(seed).permutation(60)
     np.testing.assert_allclose(
-        answers("y ~ x + h", data.iloc[order], family),
-        answers("y ~ x + h", data, family)[:, order],
-        rtol=1e-5,
+        answers("y ~ x + h", data.iloc[order], family), answers("y ~ x + h", data, family)[:, order], rtol=1e-5
     )
 
 
@@ -223,9 +209,7 @@ def test_a_weight_is_a_repeated_row(family, seed):
     weighted = answers("y ~ x + h | z", data, family, weights="w")[:, repeats]
     if family != "inverse_gaussian":  # whose stand-in for the least predictor, in the mode alone, counts rows
         np.testing.assert_allclose(weighted, answers("y ~ x + h | z", data.iloc[repeats], family), rtol=1e-5)
-    np.testing.assert_allclose(
-        weighted[0], answers("y ~ x + h | z", data.iloc[repeats], family)[0], rtol=1e-5
-    )
+    np.testing.assert_allclose(weighted[0], answers("y ~ x + h | z", data.iloc[repeats], family)[0], rtol=1e-5)
 
 
 @pytest.mark.filterwarnings("ignore::unitreg.FitWarning")
@@ -238,9 +222,7 @@ def test_quantile_paths_recover_slopes_that_differ_between_the_tails():
     for tau in taus:
         quantiles = 0.5 ** ((np.log(1 - np.log(tau)) / np.log(1 + np.log(2))) ** (1 / thetas))
         slope = paths[tau].summary().loc["x"]
-        assert (
-            abs(slope["estimate"] - np.diff(np.log(quantiles / (1 - quantiles)))[0]) < 4 * slope["se"] < 0.15
-        )
+        assert abs(slope["estimate"] - np.diff(np.log(quantiles / (1 - quantiles)))[0]) < 4 * slope["se"] < 0.15
     assert "theta_x" not in model.fit_quantiles([0.5], method="mle", constant_shape=True)[0.5].summary().index
 
 

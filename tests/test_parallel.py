@@ -28,9 +28,7 @@ def test_a_long_job_moves_to_processes_with_one_blas_thread_each(monkeypatch):
         return np.random.default_rng(task).random(), os.getpid(), threads
 
     found = dict(run_tasks(work, range(8)))
-    assert [found[task][0] for task in range(8)] == [
-        np.random.default_rng(task).random() for task in range(8)
-    ]
+    assert [found[task][0] for task in range(8)] == [np.random.default_rng(task).random() for task in range(8)]
     assert found[0][1] == os.getpid() != found[7][1]
     assert all(threads <= {1} for *_, threads in found.values())
 

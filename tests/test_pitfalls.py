@@ -20,9 +20,7 @@ from unitreg.families import FAMILIES
 pytestmark = pytest.mark.filterwarnings("ignore::unitreg.FitWarning")
 posix = pytest.mark.skipif(os.name != "posix", reason="signals and resource limits")
 
-FAMILY = [
-    name if name in ("qlep", "wig") else pytest.param(name, marks=pytest.mark.slow) for name in FAMILIES
-]
+FAMILY = [name if name in ("qlep", "wig") else pytest.param(name, marks=pytest.mark.slow) for name in FAMILIES]
 
 
 def table(family, rows=100):
@@ -94,9 +92,7 @@ def test_a_full_disk_and_then_a_kill_during_a_save_leave_the_earlier_file_whole(
     earlier.save(path)
     ur.Model("y ~ x", data, "lognormal").fit_mle().save(tmp_path / "later.nc")
     content = path.read_bytes()
-    child = subprocess.run(
-        [sys.executable, "-c", SAVE, tmp_path / "later.nc", path], capture_output=True, text=True
-    )
+    child = subprocess.run([sys.executable, "-c", SAVE, tmp_path / "later.nc", path], capture_output=True, text=True)
     assert child.stdout == f"{errno.EFBIG} {path} ['fit.nc']\n", child.stderr
     assert child.returncode == -signal.SIGKILL
     assert [other.stat().st_size for other in folder.iterdir() if other != path] == [4096]
@@ -131,9 +127,7 @@ def test_processes_sample_at_once_from_a_read_only_cache(filled, tmp_path):
     folder.chmod(0o555)
     options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
     environment = os.environ | {"UNITREG_CACHE": str(folder)}
-    children = [
-        subprocess.Popen([sys.executable, "-c", FIT, folder], env=environment, **options) for _ in range(2)
-    ]
+    children = [subprocess.Popen([sys.executable, "-c", FIT, folder], env=environment, **options) for _ in range(2)]
     outputs = [child.communicate() for child in children]
     folder.chmod(0o755)
     assert outputs == [(f"{expected}\n", "")] * 2

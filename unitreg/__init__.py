@@ -6,14 +6,7 @@ Names are loaded on first use, so importing the package loads no sampler.
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from unitreg.errors import (
-    ConvergenceWarning,
-    DataError,
-    DataWarning,
-    FitWarning,
-    ModelError,
-    UnitregWarning,
-)
+from unitreg.errors import ConvergenceWarning, DataError, DataWarning, FitWarning, ModelError, UnitregWarning
 
 if TYPE_CHECKING:
     from unitreg import datasets, plots, stats, studies

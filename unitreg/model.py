@@ -106,12 +106,7 @@ class Model:
         return _Priors({label: str(placed) for label, placed in self.regression.priors.items()})
 
     def fit(
-        self,
-        draws: int = 1000,
-        chains: int = 4,
-        seed: int | None = None,
-        progress: bool = True,
-        method: str = "nuts",
+        self, draws: int = 1000, chains: int = 4, seed: int | None = None, progress: bool = True, method: str = "nuts"
     ) -> results.BayesFit:
         """Sample the posterior. There is nothing to tune: the sampler takes more care when its checks fail.
 
@@ -136,9 +131,7 @@ class Model:
         FitWarning
             The family does not fit the quantile asked for, or the data cannot separate some terms.
         """
-        run = inference.sample(
-            self.regression, draws=draws, chains=chains, seed=seed, progress=progress, method=method
-        )
+        run = inference.sample(self.regression, draws=draws, chains=chains, seed=seed, progress=progress, method=method)
         fit = results.BayesFit(self.regression, run)
         fit.warn()
         return fit
@@ -178,17 +171,13 @@ class Model:
             raise ModelError(f"method='mle' takes no {', '.join(options)}.")
         if not levels or None in levels:
             raise ModelError(f"taus must be a list of quantiles, such as [0.1, 0.5, 0.9], not {taus!r}.")
-        regressions = [
-            at_quantile(self.regression, tau, self._given_priors, constant_shape) for tau in levels
-        ]
+        regressions = [at_quantile(self.regression, tau, self._given_priors, constant_shape) for tau in levels]
         fits: dict[float, Any] = {}
         for tau, regression in sorted(dict(zip(map(float, levels), regressions, strict=True)).items()):
             if method == "mle":
                 fits[tau] = results.MLFit(regression, inference.maximise(regression))
             else:
-                fits[tau] = results.BayesFit(
-                    regression, inference.sample(regression, method=method, **options)
-                )
+                fits[tau] = results.BayesFit(regression, inference.sample(regression, method=method, **options))
         paths = results.QuantilePaths(fits)
         paths.warn()
         return paths

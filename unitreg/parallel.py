@@ -12,11 +12,7 @@ _WARM_UP = 10.0  # seconds of the first task that may be imports and compilation
 
 
 def run_tasks[Task, Result](
-    function: Callable[[Task], Result],
-    tasks: Sequence[Task],
-    *,
-    client: Any = None,
-    workers: int | None = None,
+    function: Callable[[Task], Result], tasks: Sequence[Task], *, client: Any = None, workers: int | None = None
 ) -> Iterator[tuple[int, Result]]:
     """Yield each task's position and result, in the order in which they finish.
 
@@ -52,9 +48,7 @@ def run_tasks[Task, Result](
 
     count = min(workers or cpu_count(), len(tasks) - done)
     # Memory-mapped arguments would be read-only, which compiled kernels take for another type.
-    pool = Parallel(
-        count, backend="loky", return_as="generator_unordered", max_nbytes=None, inner_max_num_threads=1
-    )
+    pool = Parallel(count, backend="loky", return_as="generator_unordered", max_nbytes=None, inner_max_num_threads=1)
     yield from pool(delayed(_call)(function, place, tasks[place]) for place in range(done, len(tasks)))
 
 

@@ -31,9 +31,7 @@ def sample(posterior: Posterior, effort: Effort, seed: int) -> Run:
     program, (n, k) = compiled(posterior.family), posterior.Z.shape
     with tempfile.TemporaryDirectory() as folder:
         data = f"{folder}/data.json"
-        cmdstanpy.write_stan_json(
-            data, {"n": n, "k": k, "Z": posterior.Z, "y": posterior.y} | posterior.priors
-        )
+        cmdstanpy.write_stan_json(data, {"n": n, "k": k, "Z": posterior.Z, "y": posterior.y} | posterior.priors)
         fit = program.sample(
             data,
             chains=effort.chains,

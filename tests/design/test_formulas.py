@@ -11,28 +11,9 @@ from unitreg.errors import DataError, ModelError
 @pytest.mark.parametrize(
     "terms",
     [
-        *(
-            "1",
-            "x + z",
-            "0 + a",
-            "a - 1",
-            "-1 + x + a + b",
-            "x + -1",
-            "a * b",
-            "a:b",
-            "0 + a:b",
-            "a / x",
-            "x:a",
-        ),
+        *("1", "x + z", "0 + a", "a - 1", "-1 + x + a + b", "x + -1", "a * b", "a:b", "0 + a:b", "a / x", "x:a"),
         *("a:b + a", "a * b * x", "(x + a + b)**2", "(x + z + a)^3 - x:z", "b %in% a + a", "flag * a"),
-        *(
-            "C(k)",
-            "C(k):x",
-            "C(a, contr.sum) * b",
-            "C(k, contr.helmert)",
-            "C(k, contr.poly)",
-            "C(k, contr.diff)",
-        ),
+        *("C(k)", "C(k):x", "C(a, contr.sum) * b", "C(k, contr.helmert)", "C(k, contr.poly)", "C(k, contr.diff)"),
         *("C(a, Treatment(reference='q'))", "C(a, contr.treatment('r'))", "C(a, levels=['r', 'p', 'q'])"),
         *("log(x) + np.sqrt(x) + I(x**2 / 3 - z)", "scale(x) + center(z)", "scale(x, center=False)"),
         *("poly(x, 3) * b", "bs(x, df=5)", "bs(x, knots=[2, 3], degree=2)", "np.where(z > 0, x, 0)"),
@@ -82,14 +63,11 @@ def test_terms_keep_the_order_written():
     ],
 )
 def test_expressions(term, expected):
-    np.testing.assert_allclose(
-        block(f"y ~ {term}").X[:, -1], np.asarray(expected(table()), float), atol=1e-12
-    )
+    np.testing.assert_allclose(block(f"y ~ {term}").X[:, -1], np.asarray(expected(table()), float), atol=1e-12)
 
 
 @pytest.mark.parametrize(
-    "name",
-    ["yield", "lambda", "in", "or", "None", "scale", "s", "C", "np", "Sepal.Length", "größe", "_0", "v0"],
+    "name", ["yield", "lambda", "in", "or", "None", "scale", "s", "C", "np", "Sepal.Length", "größe", "_0", "v0"]
 )
 def test_any_one_word_name_needs_no_quoting(name):
     data = table().rename(columns={"x": name})

@@ -18,12 +18,8 @@ seeded = settings(
 
 DATA = table(30)
 COLUMNS = st.sampled_from(["x", "z", "a", "b", "k", "flag", "day"])
-CONSTANTS = st.sampled_from(
-    ["0", "1", "2", "3", "-1", "0.5", "1e999", "'p'", "TRUE", "[2, 3]", "c('p', 'q')"]
-)
-FUNCTIONS = st.sampled_from([*functions.SIGNATURES, *functions.ALIASES]) | st.sampled_from(
-    functions.WHOLE_TERMS
-)
+CONSTANTS = st.sampled_from(["0", "1", "2", "3", "-1", "0.5", "1e999", "'p'", "TRUE", "[2, 3]", "c('p', 'q')"])
+FUNCTIONS = st.sampled_from([*functions.SIGNATURES, *functions.ALIASES]) | st.sampled_from(functions.WHOLE_TERMS)
 OPTIONS = st.sampled_from(sorted({f"{o}=" for s in functions.SIGNATURES.values() for o in s.options}))
 ARITHMETIC = st.sampled_from(["+", "-", "*", "/", "^", "==", "<", "&", "|", "%in%", "%%"])
 JOINS = st.sampled_from(["+", "+", "+", "-", "*", ":", "/", "%in%"])
@@ -78,8 +74,6 @@ def test_expressions_in_every_place(expression, template):
 
 
 @seeded
-@given(
-    st.sampled_from(["{}", "y ~ {}", "y ~ I({})", "{} ~ x", "y ~ C(a, {})"]), SOUP.map("".join) | st.text()
-)
+@given(st.sampled_from(["{}", "y ~ {}", "y ~ I({})", "{} ~ x", "y ~ C(a, {})"]), SOUP.map("".join) | st.text())
 def test_anything(template, text):
     _check(template.format(text))

@@ -80,9 +80,7 @@ def test_single_values_make_one_row_and_dates_may_be_text():
 def test_round_trips_are_exact(fitted):
     recipe = Recipe.from_json(fitted.recipe.to_json())
     assert recipe == fitted.recipe
-    assert_same_blocks(
-        recipe.rebuild(frame_from_arrays(*frame_to_arrays(fitted.frame))).blocks, fitted.blocks
-    )
+    assert_same_blocks(recipe.rebuild(frame_from_arrays(*frame_to_arrays(fitted.frame))).blocks, fitted.blocks)
     assert_same_blocks(pickle.loads(pickle.dumps(fitted)).blocks, fitted.blocks)
 
 
@@ -116,9 +114,7 @@ def test_frames_survive_as_arrays(values):
         pd.testing.assert_frame_equal(frame_from_arrays(arrays, layout), frame, check_freq=False)
 
 
-@pytest.mark.parametrize(
-    "text", ["", "[]", "{}", "null", '{"learnt": 3}', "[" * 100_000], ids=lambda t: t[:9]
-)
+@pytest.mark.parametrize("text", ["", "[]", "{}", "null", '{"learnt": 3}', "[" * 100_000], ids=lambda t: t[:9])
 def test_garbage_is_refused(text):
     with pytest.raises(DataError, match="damaged"):
         Recipe.from_json(text)

@@ -51,9 +51,7 @@ def test_functions_equal_those_of_stats(title):
     rv = distribution.dist(**values)
     x, u = np.array([-1, 0, 1e-3, 0.4, 1 - 1e-9, 1, 300, np.inf]), np.array([-1, 0, 1e-20, 0.4, 0.999, 1])
     got = evaluate([pm.logp(rv, x), pm.logcdf(rv, x), pm.logccdf(rv, x), pm.icdf(rv, u)])
-    for result, expected in zip(
-        got, [law.logpdf(x), law.logcdf(x), law.logccdf(x), law.icdf(u)], strict=True
-    ):
+    for result, expected in zip(got, [law.logpdf(x), law.logcdf(x), law.logccdf(x), law.icdf(u)], strict=True):
         np.testing.assert_allclose(result, expected, rtol=1e-10, atol=1e-300)
 
 
@@ -186,9 +184,7 @@ def test_every_family_builds_in_bambi(name):
     assert type(model.backend.model["y"].owner.op).__name__ == FAMILIES[name].title
 
 
-@pytest.mark.parametrize(
-    ("name", "options"), [("wig", {"tau": 0.5}), ("qlep", {"tau": 50}), ("qlep", {"link": "log"})]
-)
+@pytest.mark.parametrize(("name", "options"), [("wig", {"tau": 0.5}), ("qlep", {"tau": 50}), ("qlep", {"link": "log"})])
 def test_bambi_refuses_bad_options(name, options):
     with pytest.raises(ModelError, match=next(iter(options))):
         bambi_family(name, **options)

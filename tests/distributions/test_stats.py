@@ -21,14 +21,8 @@ def example(title, first=0.3):
 @pytest.mark.parametrize(
     ("alpha", "expected"),
     [
-        (
-            0.5,
-            [0.413085580395, 0.302691023609, 0.250079059377, 0.217842447352, 0.278268125249, 0.316997101020],
-        ),
-        (
-            2.0,
-            [0.615693820398, 0.395355798282, 0.264482209773, 0.183929017580, 0.105737737670, 0.120097560595],
-        ),
+        (0.5, [0.413085580395, 0.302691023609, 0.250079059377, 0.217842447352, 0.278268125249, 0.316997101020]),
+        (2.0, [0.615693820398, 0.395355798282, 0.264482209773, 0.183929017580, 0.105737737670, 0.120097560595]),
     ],
 )
 def test_lep_moments_and_entropies(alpha, expected):
@@ -39,9 +33,7 @@ def test_lep_moments_and_entropies(alpha, expected):
 
 def test_lep_has_its_textbook_cdf():
     x = np.array([1e-4, 0.2, 0.9])
-    np.testing.assert_allclose(
-        stats.LEP(0.7, 1.9).logcdf(x), -np.expm1(0.7 * (-np.log(x)) ** 1.9), rtol=1e-12
-    )
+    np.testing.assert_allclose(stats.LEP(0.7, 1.9).logcdf(x), -np.expm1(0.7 * (-np.log(x)) ** 1.9), rtol=1e-12)
 
 
 @pytest.mark.parametrize(

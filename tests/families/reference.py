@@ -34,9 +34,7 @@ def _erfc(x):
 
 
 def _normal(z, log_dz):
-    return _from_tails(
-        -z * z / 2 - log(2 * mp.pi) / 2 + log_dz, _erfc(-z / sqrt(2)) / 2, _erfc(z / sqrt(2)) / 2
-    )
+    return _from_tails(-z * z / 2 - log(2 * mp.pi) / 2 + log_dz, _erfc(-z / sqrt(2)) / 2, _erfc(z / sqrt(2)) / 2)
 
 
 def _half_normal(z, log_dz):

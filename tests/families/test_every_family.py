@@ -86,10 +86,7 @@ def test_mean_is_the_integral_of_the_upper_tail(family):
     def tail(y, mu, offset):
         return np.exp(family.logccdf(NUMPY, point(y), *arguments(family, mu, offset)))
 
-    parts = [
-        integrate.tanhsinh(tail, *span, args=(mu, offset), minlevel=7)
-        for span in ((0, mu), (mu, family.upper))
-    ]
+    parts = [integrate.tanhsinh(tail, *span, args=(mu, offset), minlevel=7) for span in ((0, mu), (mu, family.upper))]
     expected = sum(part.integral for part in parts)
     np.testing.assert_allclose(family.mean(*arguments(family, mu, offset)), expected, rtol=1e-8)
 
@@ -97,10 +94,7 @@ def test_mean_is_the_integral_of_the_upper_tail(family):
 @each_family
 def test_a_missing_location_stays_missing(family):
     at = arguments(family, mu=np.array([np.nan, 0.3]))
-    results = [
-        method(NUMPY, point(0.4), *at)
-        for method in (family.logpdf, family.logcdf, family.logccdf, family.icdf)
-    ]
+    results = [method(NUMPY, point(0.4), *at) for method in (family.logpdf, family.logcdf, family.logccdf, family.icdf)]
     for result in (*results, family.mean(*at), family.sample(np.random.default_rng(0), *at)):
         assert np.isnan(result).tolist() == [True, False]
 
@@ -129,10 +123,7 @@ def test_an_unknown_family_lists_the_valid_ones():
 def test_textbook_parameters_are_those_of_the_flood_fits(name, key):
     from scipy.optimize import minimize
 
-    y, expected = (
-        point(shared.table("flood").flood_level),
-        shared.reference()["lep_paper_refitted"]["table2"][key],
-    )
+    y, expected = (point(shared.table("flood").flood_level), shared.reference()["lep_paper_refitted"]["table2"][key])
     form = TEXTBOOK[name]
 
     def deviance(x):

@@ -19,13 +19,7 @@ UNIT_VIEWS = VIEWS | {
     "ell": lambda x: -mp.log(x),
     "log_ell": lambda x: mp.log(-mp.log(x)),
 }
-FAR = {
-    "logit": (-600, 800),
-    "probit": (-35, 40),
-    "cloglog": (-600, 6.8),
-    "loglog": (-6, 800),
-    "cauchit": (-1e30, 1e30),
-}
+FAR = {"logit": (-600, 800), "probit": (-35, 40), "cloglog": (-600, 6.8), "loglog": (-6, 800), "cauchit": (-1e30, 1e30)}
 
 
 def predictors(name):

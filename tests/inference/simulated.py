@@ -30,8 +30,7 @@ def awkward_model(family, seed):
     rows, count = round(log_uniform(rng, 25, 2000)), int(rng.integers(1, 5))
     z = 0.7 * rng.normal(size=(rows, 1)) + 0.7 * rng.normal(size=(rows, count))
     data = pd.DataFrame(
-        (z + rng.normal(0, 20, count)) * 10 ** rng.uniform(-3, 5, count),
-        columns=[f"x{j}" for j in range(count)],
+        (z + rng.normal(0, 20, count)) * 10 ** rng.uniform(-3, 5, count), columns=[f"x{j}" for j in range(count)]
     )
     data["g"] = rng.permutation(np.resize(list("aaaaabbbbc"), rows))
     signal = z @ rng.normal(0, 0.35, count) + 0.3 * (data["g"] == "b").to_numpy()
@@ -39,9 +38,7 @@ def awkward_model(family, seed):
     if family in ("wig", "inverse_gaussian", "lognormal"):
         link = "log" if family == "lognormal" else str(rng.choice(["inverse", "log"]))
         size = 10 ** rng.uniform(-3, 4)
-        mu = size * (
-            np.exp(signal) if link == "log" else 1 / (signal - signal.min() + log_uniform(rng, 0.1, 2))
-        )
+        mu = size * (np.exp(signal) if link == "log" else 1 / (signal - signal.min() + log_uniform(rng, 0.1, 2)))
         lam, gamma = size * log_uniform(rng, 0.5, 50), size * log_uniform(rng, 0.1, 10)
         if family == "lognormal":
             data["y"] = rng.lognormal(np.log(mu), log_uniform(rng, 0.05, 2))

@@ -22,9 +22,7 @@ REPLICATES, RANKS, FALSE_ALARM = 1000, 100, 0.01
 
 def covariates(rows):
     rng = np.random.default_rng(rows)
-    return pd.DataFrame(
-        {"x": rng.normal(1, 1, rows), "z": rng.uniform(-1, 1, rows), "g": np.arange(rows) % 8}
-    )
+    return pd.DataFrame({"x": rng.normal(1, 1, rows), "z": rng.uniform(-1, 1, rows), "g": np.arange(rows) % 8})
 
 
 def normals(rng, **priors):
@@ -63,11 +61,7 @@ def hierarchical(rng):
     effects = rng.multivariate_normal([0, 0], correlation * np.outer(sds, sds), 8).T
     mu = expit(t["Intercept"] + effects[0, data.g] + (t["z"] + effects[1, data.g]) * data.z)
     data["y"] = np.minimum(rng.beta(mu * theta, (1 - mu) * theta), 1 - 1e-16)
-    priors |= {
-        "theta": "LogNormal(3.5, 0.3)",
-        "sd(Intercept|g)": "HalfNormal(0.5)",
-        "sd(z|g)": "HalfNormal(0.5)",
-    }
+    priors |= {"theta": "LogNormal(3.5, 0.3)", "sd(Intercept|g)": "HalfNormal(0.5)", "sd(z|g)": "HalfNormal(0.5)"}
     model = ur.Model("y ~ z + (1 + z|g)", data, "beta", priors=priors)
     return model, [*t.values(), np.log(theta), *np.log(sds), logit(share), *effects.ravel()]
 
@@ -79,14 +73,10 @@ def inflated(rng):
         zero_Intercept=(-0.7, 0.3), zero_z=(0, 0.7), one_Intercept=(-0.7, 0.3),
     )  # fmt: skip
     mu, theta = expit(t["Intercept"] + t["x"] * data.x), np.exp(t["theta_Intercept"] + t["theta_z"] * data.z)
-    odds = np.column_stack(
-        [t["zero_Intercept"] + t["zero_z"] * data.z, [t["one_Intercept"]] * 120, [0] * 120]
-    )
+    odds = np.column_stack([t["zero_Intercept"] + t["zero_z"] * data.z, [t["one_Intercept"]] * 120, [0] * 120])
     kind = np.argmax(odds + rng.gumbel(size=odds.shape), axis=1)
     data["y"] = np.where(kind == 2, qlep_draws(rng, mu, theta, 0.5), kind)
-    return ur.Model(["y ~ x", "theta ~ z", "zero ~ z"], data, "qlep", inflated=True, priors=priors), list(
-        t.values()
-    )
+    return ur.Model(["y ~ x", "theta ~ z", "zero ~ z"], data, "qlep", inflated=True, priors=priors), list(t.values())
 
 
 def censored(rng):
@@ -121,9 +111,7 @@ def test_ranks_stay_within_simultaneous_ecdf_bands(simulate):
         ranks.append((quantities[1:] < quantities[0]).sum(axis=0))
     found = least_tail_probability(np.transpose(ranks))
     rng = np.random.default_rng(0)
-    null = np.concatenate(
-        [least_tail_probability(rng.integers(0, RANKS, (500, REPLICATES))) for _ in range(20)]
-    )
+    null = np.concatenate([least_tail_probability(rng.integers(0, RANKS, (500, REPLICATES))) for _ in range(20)])
     p_values = (null <= found[:, None]).mean(axis=1)
     print(f"{simulate.__name__}: p-values {p_values.round(3)}, {unconverged} fits warned")
     assert p_values.min() > FALSE_ALARM / len(p_values)

@@ -17,20 +17,7 @@ from unitreg.inference.programs import Program, formulas, program_for
 from unitreg.inference.programs.trace import trace
 
 TINY = 5e-324
-SPECIAL = [
-    0.0,
-    -0.0,
-    TINY,
-    -TINY,
-    1e-310,
-    2.2250738585072014e-308,
-    1.0,
-    -1.0,
-    np.inf,
-    -np.inf,
-    np.nan,
-    1.7e308,
-]
+SPECIAL = [0.0, -0.0, TINY, -TINY, 1e-310, 2.2250738585072014e-308, 1.0, -1.0, np.inf, -np.inf, np.nan, 1.7e308]
 SPECIAL += [709.78, 709.79, -708.5, -745.1, -745.2, 36.0, -37.5, -2.0]
 
 
@@ -60,9 +47,7 @@ def check_against_libm(name):
     expected = np.array([getattr(math, name)(value) for value in x])
     assert np.max(np.abs(compiled(name, x) - expected) / np.spacing(np.abs(expected))) <= 2
     with np.errstate(all="ignore"):
-        np.testing.assert_allclose(
-            compiled(name, np.array(SPECIAL)), getattr(np, name)(SPECIAL), rtol=5e-16, atol=0
-        )
+        np.testing.assert_allclose(compiled(name, np.array(SPECIAL)), getattr(np, name)(SPECIAL), rtol=5e-16, atol=0)
 
 
 @pytest.mark.parametrize("name", ["exp", "expm1", "log", "log1p"])
@@ -99,11 +84,7 @@ def test_gamma_functions(name, exact):
 @pytest.mark.parametrize("rows", [1, 31, 32, 33, 100])
 def test_ports_and_their_transposes(rows):
     rng = np.random.default_rng(rows)
-    matrix, scale, offset, index = (
-        rng.normal(size=(rows, 3)),
-        *rng.normal(size=(2, rows)),
-        rng.integers(0, 4, rows),
-    )
+    matrix, scale, offset, index = (rng.normal(size=(rows, 3)), *rng.normal(size=(2, rows)), rng.integers(0, 4, rows))
     tape, x = Tape(8 + rows), rng.normal(size=8 + rows)
     ports = [Dense(1, matrix), Gather(4, index, scale), Uniform(8), Each(9), Offset(0, offset)]
     least = tape.reserve(2)
@@ -113,10 +94,7 @@ def test_ports_and_their_transposes(rows):
 
     whole = np.hstack([matrix, np.eye(4)[index] * scale[:, None], np.ones((rows, 1)), np.eye(rows)])
     value = whole @ x + offset
-    expected = [
-        -(value @ value + value.min() ** 2) / 2,
-        *(-value @ whole - value.min() * whole[value.argmin()]),
-    ]
+    expected = [-(value @ value + value.min() ** 2) / 2, *(-value @ whole - value.min() * whole[value.argmin()])]
     np.testing.assert_allclose(tape.gradient(logp=True)(x[None])[0], expected, rtol=1e-12, atol=1e-12)
 
 
@@ -128,15 +106,11 @@ def test_compiled_families_against_mpmath(name):
 
     def formula(xp, variable):
         y, mu, *rest = (Point.of(xp, variable(key)) for key in inputs)
-        functions = {
-            f: getattr(family, f)(xp, y, mu, tuple(rest), variable("tau")) for f in reference.FUNCTIONS
-        }
+        functions = {f: getattr(family, f)(xp, y, mu, tuple(rest), variable("tau")) for f in reference.FUNCTIONS}
         return formulas.Piece(functions, ())
 
     program = trace(formula, ())
-    program = Program(
-        program.steps, program.outputs | {f"d:{key}": program.outputs["logpdf"] for key in inputs}
-    )
+    program = Program(program.steps, program.outputs | {f"d:{key}": program.outputs["logpdf"] for key in inputs})
     tape = Tape(rows * len(inputs))
     first = tape.reserve(3 * rows)
     tape.stage(
@@ -146,8 +120,6 @@ def test_compiled_families_against_mpmath(name):
         {function: [Each(first + i * rows)] for i, function in enumerate(reference.FUNCTIONS)},
         tau=0.5 if table.tau is None else table.tau,
     )
-    found = tape.values(range(first, first + 3 * rows))(np.concatenate(list(inputs.values()))[None]).reshape(
-        3, rows
-    )
+    found = tape.values(range(first, first + 3 * rows))(np.concatenate(list(inputs.values()))[None]).reshape(3, rows)
     for function, values in zip(reference.FUNCTIONS, found, strict=True):
         reference.assert_close(function, values, getattr(table, function))

@@ -21,9 +21,7 @@ def optimum_of(*arguments, **options):
 @pytest.mark.parametrize("number", range(26))
 def test_reaches_every_reference_log_likelihood(number):
     case = shared.reference()["quantile_families"][number]
-    regression, optimum = optimum_of(
-        case["formula"], shared.table(case["data"]), case["family"], tau=case["tau"]
-    )
+    regression, optimum = optimum_of(case["formula"], shared.table(case["data"]), case["family"], tau=case["tau"])
     assert optimum.loglik == pytest.approx(case["loglik"], abs=2e-5)
     if "coef" not in case:
         assert optimum.limits == {regression.layout.size - 1: -np.inf}
@@ -64,9 +62,7 @@ def test_information_under_censoring_equals_differences_of_the_likelihood(family
     formula = f"{'share' if FAMILIES[family].upper == 1 else 'amount'} ~ z | z"
     regression, optimum = optimum_of(formula, cases.table(), family, link=link, censored="c", weights="w")
     h = 0.01 * optimum.root.T  # in these coordinates the information must be the identity
-    corners = [
-        a * b * loglik(regression, optimum.values + a * h[:, None] + b * h) for a in (1, -1) for b in (1, -1)
-    ]
+    corners = [a * b * loglik(regression, optimum.values + a * h[:, None] + b * h) for a in (1, -1) for b in (1, -1)]
     np.testing.assert_allclose(-sum(corners) / (4 * 0.01**2), np.eye(4), atol=1e-4)
 
 
@@ -116,9 +112,7 @@ def test_profile_interval_of_a_lognormal_slope_is_the_exact_one():
     regression, optimum = optimum_of("amount ~ x", data, "lognormal")
     line, rows = stats.linregress(data["x"], np.log(data["amount"])), len(data)
     reach = line.stderr * np.sqrt((rows - 2) * np.expm1(stats.chi2.ppf(0.9, 1) / rows))
-    assert profile_interval(regression, optimum, 1, 0.9) == pytest.approx(
-        (line.slope - reach, line.slope + reach)
-    )
+    assert profile_interval(regression, optimum, 1, 0.9) == pytest.approx((line.slope - reach, line.slope + reach))
 
 
 @pytest.mark.parametrize(("formula", "family"), [("share ~ x", "qlep"), ("amount ~ z", "wig")])
@@ -164,9 +158,7 @@ def test_a_separated_reference_level_leaves_the_other_errors_as_any_level_would(
     errors = []
     for order in ("pqrs", "qprs"):
         ordered = data.assign(h=pd.Categorical(data["h"], list(order)))
-        regression, optimum = optimum_of(
-            ["lumpy ~ 1", "zero ~ h + z"], ordered, "beta", bounds=(0, 100), inflated=True
-        )
+        regression, optimum = optimum_of(["lumpy ~ 1", "zero ~ h + z"], ordered, "beta", bounds=(0, 100), inflated=True)
         errors.append(optimum.standard_errors[regression.layout.labels.index("zero_z")])
     assert errors[0] == pytest.approx(errors[1], rel=1e-4)
 

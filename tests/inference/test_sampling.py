@@ -172,9 +172,7 @@ print("pytensor" in sys.modules)
 def test_processes_share_a_cache_and_do_without_a_damaged_or_unwritable_one(tmp_path):
     def start(cache):
         environment = os.environ | {"UNITREG_CACHE": str(cache)}
-        return subprocess.Popen(
-            [sys.executable, "-c", SCRIPT], env=environment, stdout=subprocess.PIPE, text=True
-        )
+        return subprocess.Popen([sys.executable, "-c", SCRIPT], env=environment, stdout=subprocess.PIPE, text=True)
 
     (tmp_path / "file").touch()  # no one can make a folder under a file, not even root
     racing = [start(cache) for cache in (tmp_path / "cache", tmp_path / "cache", tmp_path / "file" / "cache")]

@@ -46,8 +46,6 @@ def test_density_and_gradient(name):
     gaps = []
     for z in rng.normal(size=(6, regression.layout.size)):
         found, slopes = values(z[None])[0], differences(values, z)
-        gaps.append(
-            found[0] - declared(regression, problem.raw(found[1:])) - np.linalg.slogdet(slopes[:, 1:])[1]
-        )
+        gaps.append(found[0] - declared(regression, problem.raw(found[1:])) - np.linalg.slogdet(slopes[:, 1:])[1])
         np.testing.assert_allclose(gradient(z[None])[0], [found[0], *slopes[:, 0]], rtol=1e-5, atol=1e-6)
     assert np.ptp(gaps) < 1e-5

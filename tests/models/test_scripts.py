@@ -46,9 +46,7 @@ def test_the_readme_lists_every_script():
 
 def test_quickstart(run):
     numbers = run("quickstart.py", figures=10)
-    ml = ur.Model(
-        "poverty ~ hs_grad + single + urban", ur.datasets.load("statecrime"), "qlep", bounds=(0, 100)
-    )
+    ml = ur.Model("poverty ~ hs_grad + single + urban", ur.datasets.load("statecrime"), "qlep", bounds=(0, 100))
     estimate, se, *_ = numbers("Poverty: the qlep fit", r"hs_grad(?= +-)")
     assert estimate == pytest.approx(ml.fit_mle().summary().estimate["hs_grad"], abs=se / 2)
     elpd = {name: numbers("Shaking: leave-one-out", name)[0] for name in ("lognormal", "wig")}
@@ -57,9 +55,7 @@ def test_quickstart(run):
 
 def test_lep_shapes(run):
     mean, sd, _, _, *entropies, _ = run("lep_shapes.py", "--out", "a/b", figures=2)("Properties", "2.0 +2.0")
-    assert [mean, sd**2 + mean**2, *entropies] == pytest.approx(
-        [0.615694, 0.395356, 0.105738, 0.120098], abs=2e-6
-    )
+    assert [mean, sd**2 + mean**2, *entropies] == pytest.approx([0.615694, 0.395356, 0.105738, 0.120098], abs=2e-6)
 
 
 def test_flood(run):

@@ -17,9 +17,7 @@ def test_residual_panels_show_the_least_squares_residuals_of_the_logs(data):
     line = np.polyval(np.polyfit(data.x, np.log(data.y), 1), data.x)
     scores, p = stats.zscore(np.log(data.y) - line), (np.arange(len(data)) + 0.5) / len(data)
     assert_allclose(drawn.points(normal), [stats.norm.ppf(p), np.sort(scores)], atol=1e-6)
-    assert_allclose(
-        drawn.points(cox_snell), [stats.expon.ppf(p), np.sort(-stats.norm.logsf(scores))], atol=1e-6
-    )
+    assert_allclose(drawn.points(cox_snell), [stats.expon.ppf(p), np.sort(-stats.norm.logsf(scores))], atol=1e-6)
     assert_allclose(drawn.points(fitted), [np.exp(line), scores], atol=1e-6)
 
 

@@ -37,9 +37,7 @@ def test_a_factor_by_a_number(lognormal, data):
     b, ax = lognormal.summary().estimate, figure.axes[0]
     assert [tick.get_text() for tick in ax.get_xticklabels()] == ["a", "b", "c"]
     for line, x in zip(ax.lines, np.quantile(data.x, [0.1, 0.5, 0.9], method="inverted_cdf"), strict=True):
-        assert_allclose(
-            np.log(line.get_ydata()), b["Intercept"] + b["x"] * x + np.r_[0, b["f[T.b]"], b["f[T.c]"]]
-        )
+        assert_allclose(np.log(line.get_ydata()), b["Intercept"] + b["x"] * x + np.r_[0, b["f[T.b]"], b["f[T.c]"]])
     assert len(drawn.key(figure)) == 3
 
 

@@ -25,9 +25,7 @@ def test_a_regression_is_averaged_over_its_rows_or_taken_at_given_values(lognorm
     assert_allclose(found, stats.lognorm.cdf(y[:, None], sigma, scale=medians).mean(axis=1))
     lines = ur.plots.distribution(lognormal, data[:2], "cdf").axes[0].lines
     for line, median in zip(lines, medians[:2], strict=True):
-        assert_allclose(
-            line.get_ydata(), stats.lognorm.cdf(line.get_xdata(), sigma, scale=median), atol=1e-12
-        )
+        assert_allclose(line.get_ydata(), stats.lognorm.cdf(line.get_xdata(), sigma, scale=median), atol=1e-12)
 
 
 def test_rivals_may_have_different_covariates(lognormal, data):

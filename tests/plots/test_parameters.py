@@ -12,9 +12,7 @@ def test_paths_show_each_fits_coefficient():
     paths = ur.Model("food_share ~ log(income)", data, "unit_logistic").fit_quantiles(taus, method="mle")
     axes = ur.plots.paths(paths, level=0.9).axes
     assert [ax.get_ylabel() for ax in axes] == ["Intercept", "log(income)"]
-    expected = np.array(
-        [paths[tau].summary(0.9).loc["log(income)", ["estimate", "lower", "upper"]] for tau in taus]
-    )
+    expected = np.array([paths[tau].summary(0.9).loc["log(income)", ["estimate", "lower", "upper"]] for tau in taus])
     assert_allclose(axes[1].lines[0].get_data(), [taus, expected[:, 0]])
     assert_allclose(drawn.band(axes[1]), expected[:, 1:])
 

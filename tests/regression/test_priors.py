@@ -71,23 +71,13 @@ def test_every_prior_is_listed():
     listed = ur.Model(
         "amount ~ x + (1 + z|g)", cases.table(), "wig", priors={"lam": ur.Prior("Gamma", alpha=2, beta=1)}
     ).priors
-    assert list(listed) == [
-        "Intercept",
-        "x",
-        "lam",
-        "gamma",
-        "sd(Intercept|g)",
-        "sd(z|g)",
-        "cor(Intercept,z|g)",
-    ]
+    assert list(listed) == ["Intercept", "x", "lam", "gamma", "sd(Intercept|g)", "sd(z|g)", "cor(Intercept,z|g)"]
     assert listed["lam"] == "Gamma(alpha=2, beta=1)"
 
 
 @pytest.mark.parametrize("link", [*FAMILIES["qlep"].links, *FAMILIES["wig"].links])
 def test_prior_predictive_draws_are_in_the_support_under_every_link(link):
-    formula, family = (
-        ("share ~ x + z + h", "qlep") if link in FAMILIES["qlep"].links else ("amount ~ x + z + h", "wig")
-    )
+    formula, family = ("share ~ x + z + h", "qlep") if link in FAMILIES["qlep"].links else ("amount ~ x + z + h", "wig")
     model = ur.Model(formula, cases.table(100), family, link=link)
     drawn = model.sample_prior(1000, seed=1).prior_predictive[formula.split()[0]].values[0]
     assert drawn.size == 100_000 and ((drawn > 0) & (drawn < FAMILIES[family].upper)).all()
@@ -105,12 +95,7 @@ def test_a_truncated_prior_matches_rejection_sampling():
 
 def test_correlations_are_lkj():
     """Under LKJ(2) in 3 dimensions every correlation is Beta(2.5, 2.5) on (-1, 1)."""
-    drawn = (
-        ur.Model("share ~ (1 + z + u|g)", cases.table(), "beta")
-        .sample_prior(4000, seed=1)
-        .prior["cor"]
-        .values[0]
-    )
+    drawn = ur.Model("share ~ (1 + z + u|g)", cases.table(), "beta").sample_prior(4000, seed=1).prior["cor"].values[0]
     assert all(stats.kstest(column, stats.beta(2.5, 2.5, -1, 2).cdf).pvalue > 0.001 for column in drawn.T)
 
 

@@ -53,9 +53,7 @@ def test_same_posterior(name):
 def assert_agree(ours, theirs, names):
     """Means and standard deviations within 4.5 Monte Carlo errors."""
     for name in names:
-        a, b = (
-            np.log(t.posterior[name]) if "coef" not in name else t.posterior[name] for t in (ours, theirs)
-        )
+        a, b = (np.log(t.posterior[name]) if "coef" not in name else t.posterior[name] for t in (ours, theirs))
         for method, statistic in (("mean", np.mean), ("sd", np.std)):
             error = np.hypot(*(az.mcse(draws, method=method).values for draws in (a, b)))
             gap = statistic(a.values, axis=(0, 1)) - statistic(b.values, axis=(0, 1))
@@ -106,9 +104,7 @@ def test_forward_draws_follow_the_priors_and_the_wrappers():
 
 def test_truncated_priors_are_never_drawn_outside_their_set():
     with pytest.raises(NotImplementedError, match="sample_prior"):
-        pm.sample_prior_predictive(
-            5, model=cases.model("truncated").to_pymc(), compile_kwargs={"mode": UNCOMPILED}
-        )
+        pm.sample_prior_predictive(5, model=cases.model("truncated").to_pymc(), compile_kwargs={"mode": UNCOMPILED})
 
 
 def long_run(model):
@@ -127,9 +123,7 @@ def test_qlep_agrees_with_a_model_written_by_hand():
         t = np.log(1 - np.log(tau)) * (np.log(y) / pt.log(mu)) ** theta
         pm.Potential("y", pt.log(theta * t / (-y * np.log(y))) + t + 1 - pt.exp(t))
         pm.Deterministic("coef", pt.concatenate([(centre - X.mean(axis=0) @ slopes)[None], slopes]))
-    ours = ur.Model("poverty ~ hs_grad + single + urban", data, "qlep", tau=tau, bounds=(0, 100)).fit(
-        10_000, seed=1
-    )
+    ours = ur.Model("poverty ~ hs_grad + single + urban", data, "qlep", tau=tau, bounds=(0, 100)).fit(10_000, seed=1)
     assert_agree(ours.to_idata(per_row=False), long_run(by_hand), ["coef", "theta"])
 
 

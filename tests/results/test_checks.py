@@ -22,12 +22,8 @@ def wrapped():
     """A right model with point masses and censoring on both sides."""
     rng, n = np.random.default_rng(2), 20_000
     x, limit = rng.normal(size=n), rng.uniform(0.2, 0.8, n)
-    y = np.select(
-        [rng.random(n) < 0.1, rng.random(n) < 0.2], [0.0, 1.0], expit(x / 2 + rng.logistic(size=n) / 3)
-    )
-    side = np.where(
-        np.arange(n) % 2, np.where(y > limit, "right", "none"), np.where(y <= limit, "left", "none")
-    )
+    y = np.select([rng.random(n) < 0.1, rng.random(n) < 0.2], [0.0, 1.0], expit(x / 2 + rng.logistic(size=n) / 3))
+    side = np.where(np.arange(n) % 2, np.where(y > limit, "right", "none"), np.where(y <= limit, "left", "none"))
     data = pd.DataFrame({"x": x, "y": np.where(side == "none", y, limit), "side": side})
     return ml("y ~ x", data, "unit_logistic", tau=0.8, inflated=True, censored="side")
 
@@ -39,9 +35,7 @@ def test_the_share_below_is_right_under_inflation_and_censoring(wrapped):
 def test_randomised_residuals_of_a_right_model_have_their_laws(wrapped):
     assert stats.kstest(wrapped.residuals(), "norm").pvalue > 0.01
     assert stats.kstest(wrapped.residuals("cox_snell"), "expon").pvalue > 0.01
-    assert wrapped.residuals().equals(wrapped.residuals()) and not wrapped.residuals().equals(
-        wrapped.residuals(seed=1)
-    )
+    assert wrapped.residuals().equals(wrapped.residuals()) and not wrapped.residuals().equals(wrapped.residuals(seed=1))
     assert_allclose(np.logaddexp(*log_tails(wrapped.regression, wrapped.samples[:3], 0)), 0, atol=1e-12)
 
 
@@ -60,9 +54,7 @@ def test_residuals_are_exact_far_into_both_tails():
 
 def test_the_share_below_counts_weights():
     fit = ml("y ~ x", table(), "kumaraswamy", tau=0.3, weights="w")
-    assert fit.share_below == pytest.approx(
-        np.average(table().y <= fit.predict().estimate, weights=table().w)
-    )
+    assert fit.share_below == pytest.approx(np.average(table().y <= fit.predict().estimate, weights=table().w))
     assert example("ml", "beta").share_below is None
 
 
@@ -98,10 +90,7 @@ def test_paths_recover_slopes_that_differ_between_the_tails():
     data = {"x": x, "y": expit(rng.logistic(size=n) * np.where(x, 0.6, 0.3))}
     paths = QuantilePaths({tau: ml("y ~ x | x", data, "unit_logistic", tau=tau) for tau in (0.9, 0.1, 0.5)})
     slopes = paths.summary().xs("x", level="term")
-    assert (
-        list(paths) == [0.1, 0.5, 0.9]
-        and (abs(slopes.estimate - 0.3 * np.log([1 / 9, 1, 9])) < 3 * slopes.se).all()
-    )
+    assert list(paths) == [0.1, 0.5, 0.9] and (abs(slopes.estimate - 0.3 * np.log([1 / 9, 1, 9])) < 3 * slopes.se).all()
     found = paths.predict({"x": [0, 1]})
     assert found.index.tolist()[2:4] == [(0, 0.9), (1, 0.1)] and found.index.names[-1] == "tau"
     assert found.estimate[1, 0.9] == paths[0.9].predict({"x": 1}).estimate[0]

@@ -71,9 +71,7 @@ def test_relative_prediction_efficiency():
     fits = [ml(formula, amounts(), "lognormal") for formula in ("y ~ 1", "y ~ x")]
     table = ur.compare(fits, "mse")
     assert list(table.index) == ["lognormal 2", "lognormal 1"]
-    assert table["mse_ratio"].iloc[1] == pytest.approx(
-        fits[0].prediction_error() / fits[1].prediction_error()
-    )
+    assert table["mse_ratio"].iloc[1] == pytest.approx(fits[0].prediction_error() / fits[1].prediction_error())
 
 
 def test_prediction_errors_are_compared_on_the_rows_that_all_predict():
@@ -82,10 +80,7 @@ def test_prediction_errors_are_compared_on_the_rows_that_all_predict():
         table = ur.compare(fits, "mse")
     assert table.loc["log", "mse"] == pytest.approx(fits["log"].prediction_error().squared_errors[:24].mean())
     assert table.loc["inverse", "undefined"] == 1
-    with (
-        pytest.warns(ur.FitWarning),
-        pytest.raises(ur.ModelError, match="'inverse' gives no density to row 24"),
-    ):
+    with pytest.warns(ur.FitWarning), pytest.raises(ur.ModelError, match="'inverse' gives no density to row 24"):
         ur.compare(fits, "kfold")
 
 
@@ -128,13 +123,9 @@ def test_separate_families_get_vuongs_test():
     data = amounts()
     fits = {family: ml("y ~ 1", data, family, link="log") for family in ("lognormal", "gamma")}
     y, table = data["y"], ur.compare(fits)
-    gains = stats.lognorm(*stats.lognorm.fit(y, floc=0)).logpdf(y) - stats.gamma(
-        *stats.gamma.fit(y, floc=0)
-    ).logpdf(y)
+    gains = stats.lognorm(*stats.lognorm.fit(y, floc=0)).logpdf(y) - stats.gamma(*stats.gamma.fit(y, floc=0)).logpdf(y)
     z = abs(stats.ttest_1samp(gains, 0).statistic)
-    assert list(table.iloc[1][["test", "statistic", "p_value"]]) == pytest.approx(
-        ["vuong", z, 2 * stats.norm.sf(z)]
-    )
+    assert list(table.iloc[1][["test", "statistic", "p_value"]]) == pytest.approx(["vuong", z, 2 * stats.norm.sf(z)])
     assert table["aic_diff"].iloc[1] == pytest.approx(2 * abs(gains.sum()))
     with pytest.raises(ur.ModelError, match="neither contains"):
         ur.compare(fits, test="lr")

@@ -17,9 +17,7 @@ pytestmark = pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("options", [{"kind": "mean"}, {"q": 0.5}])
 def test_slopes_are_finite_differences_of_predictions(name, options):
     fit, data, column = example("ml", name), table(), "z" if name in ("wig", "lognormal", "submodel") else "x"
-    up, down = (
-        fit.predict(data.assign(**{column: data[column] + h}), **options).estimate for h in (1e-5, -1e-5)
-    )
+    up, down = (fit.predict(data.assign(**{column: data[column] + h}), **options).estimate for h in (1e-5, -1e-5))
     expected = np.average((up - down) / 2e-5, weights=fit.regression.design.weights)
     assert_allclose(fit.effects(column, **options).estimate[column], expected, rtol=1e-4)
 
@@ -42,9 +40,7 @@ def test_contrasts_by_group():
     found = fit.effects("f", by=(data.z > 2).rename("far"))
     difference = fit.predict(data.assign(f="c")).estimate - fit.predict(data.assign(f="a")).estimate
     assert found.index.names == ["effect", "far"] and len(found) == 4
-    assert_allclose(
-        found.estimate["f: c - a", True], np.average(difference[data.z > 2], weights=data.w[data.z > 2])
-    )
+    assert_allclose(found.estimate["f: c - a", True], np.average(difference[data.z > 2], weights=data.w[data.z > 2]))
     assert fit.effects("x", q=[0.2, 0.8], by=["f", "w"]).index.names == ["effect", "q", "f", "w"]
 
 
@@ -58,9 +54,7 @@ def test_a_linear_models_effect_is_its_coefficient_with_its_interval():
 def test_a_weight_equals_repeated_rows():
     repeated = ml("y ~ x * f + log(z)", table().loc[table().index.repeat(table().w)], "beta")
     for column in "xzf":
-        assert_frame_equal(
-            example("ml", "beta").effects(column, by="f"), repeated.effects(column, by="f"), rtol=1e-4
-        )
+        assert_frame_equal(example("ml", "beta").effects(column, by="f"), repeated.effects(column, by="f"), rtol=1e-4)
 
 
 def test_every_type_of_column_has_an_effect():
@@ -76,10 +70,7 @@ def test_every_type_of_column_has_an_effect():
     labels = [label for column in ("flag", "dummy", "year") for label in fit.effects(column).index]
     assert labels == ["flag: True - False", "dummy: 1 - 0", "year: 2001 - 2000", "year: 2002 - 2000"]
     assert np.isfinite(pd.concat([fit.effects("z"), fit.effects("w")])).all(axis=None)
-    by_date, by_number = (
-        ml("y ~ day", data, "beta").effects("day"),
-        ml("y ~ number", data, "beta").effects("number"),
-    )
+    by_date, by_number = (ml("y ~ day", data, "beta").effects("day"), ml("y ~ number", data, "beta").effects("number"))
     assert_allclose(by_date, by_number, atol=1e-4 * by_number.upper.iloc[0])
 
 
@@ -151,9 +142,7 @@ def test_rows_on_a_jump_do_not_swamp_the_slope(column, step):
 def test_a_hinge_has_its_slope(hinge):
     data = _whole_years()
     fit = ur.Model(f"y ~ {hinge}", data, "gamma", link="identity").fit_mle()
-    assert_allclose(
-        fit.effects("x").estimate, fit.summary().estimate.iloc[1] * (data.x > 5).mean(), rtol=1e-6
-    )
+    assert_allclose(fit.effects("x").estimate, fit.summary().estimate.iloc[1] * (data.x > 5).mean(), rtol=1e-6)
 
 
 @pytest.mark.parametrize(

@@ -45,9 +45,7 @@ def test_the_flood_data(row, name):
     ("row", "family"), {"QLEP": "qlep", "Kumaraswamy": "kumaraswamy", "UnitWeibull": "unit_weibull"}.items()
 )
 def test_the_homicide_regressions(row, family):
-    formula = (
-        "I(homicide_rate / 100) ~ employment_rate + I(personal_earnings / 1000) + labour_market_insecurity"
-    )
+    formula = "I(homicide_rate / 100) ~ employment_rate + I(personal_earnings / 1000) + labour_market_insecurity"
     found = ml(formula, shared.table("bli2017"), family).gof()
     assert_matches(found, shared.reference()["lep_paper_refitted"]["table3"][row])
 

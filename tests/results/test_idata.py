@@ -39,9 +39,7 @@ def test_per_row_groups_are_labelled_and_right():
     fit = example("bayes", "lognormal")
     found, exact, y = fit.idata.log_likelihood["amount"], law(fit, table()), table().amount.to_numpy()
     expected = np.select(
-        [table().side == "left", table().side == "right"],
-        [exact.logcdf(y), exact.logccdf(y)],
-        exact.logpdf(y),
+        [table().side == "left", table().side == "right"], [exact.logcdf(y), exact.logccdf(y)], exact.logpdf(y)
     )
     assert list(found.row) == list(table().index)
     assert_allclose(found.to_numpy().reshape(-1, 120), expected)
@@ -55,8 +53,7 @@ def test_the_log_likelihood_adds_up_under_weights(scale, count):
     found = fit.idata.log_likelihood["y"]
     assert found.sizes["row"] == count == fit.idata.observed_data.sizes["row"]
     assert_allclose(
-        found.sum("row").to_numpy().ravel(),
-        law(fit, table()).logpdf(table().y.to_numpy()) @ (scale * table().w),
+        found.sum("row").to_numpy().ravel(), law(fit, table()).logpdf(table().y.to_numpy()) @ (scale * table().w)
     )
 
 
@@ -66,10 +63,7 @@ def test_per_row_groups_of_a_large_fit_come_on_request(monkeypatch):
     assert "log_likelihood" not in fit.idata and "observed_data" in fit.idata
     assert fit.to_idata(thin=5).log_likelihood.sizes == {"chain": 4, "draw": 100, "row": 120}
     tree = prior_tree(fit.regression, fit.samples[:7], 0)
-    assert (
-        tree.prior_predictive.sizes == {"chain": 1, "draw": 7, "row": 100}
-        and tree.observed_data.sizes["row"] == 100
-    )
+    assert tree.prior_predictive.sizes == {"chain": 1, "draw": 7, "row": 100} and tree.observed_data.sizes["row"] == 100
     with pytest.raises(ur.ModelError, match="thin"):
         fit.to_idata(thin=0)
 

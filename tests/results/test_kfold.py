@@ -11,11 +11,7 @@ pytestmark = pytest.mark.filterwarnings("error")
 
 def least_squares_scores(data, folds):
     """The log-normal model's held-out log densities, in closed form."""
-    columns, y, scores = (
-        np.column_stack([np.ones(len(data)), data["x"]]),
-        data["y"].to_numpy(),
-        np.zeros(len(data)),
-    )
+    columns, y, scores = (np.column_stack([np.ones(len(data)), data["x"]]), data["y"].to_numpy(), np.zeros(len(data)))
     for out in (folds == fold for fold in np.unique(folds)):
         coefficients, squares, *_ = np.linalg.lstsq(columns[~out], np.log(y[~out]))
         sigma = np.sqrt(squares[0] / (~out).sum())
@@ -75,11 +71,7 @@ def test_groups_may_come_from_a_column_that_the_model_does_not_use():
     fit = ml("y ~ x", data, "lognormal")
     result, kept = fit.kfold(by=data["site"]), data.dropna()
     np.testing.assert_allclose(result.elpd_i, least_squares_scores(kept, kept["site"].to_numpy()), atol=1e-7)
-    for by, message in (
-        ("site", r"by=data\['site'\]"),
-        ([1, 2], "each of the 39"),
-        ([1] * 39, "only one group"),
-    ):
+    for by, message in (("site", r"by=data\['site'\]"), ([1, 2], "each of the 39"), ([1] * 39, "only one group")):
         with pytest.raises(ur.DataError, match=message):
             fit.kfold(by=by)
 

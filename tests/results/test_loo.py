@@ -60,18 +60,12 @@ def test_an_outlier_is_named_and_its_refit_matches_quadrature():
     data = amounts(20).rename(index=lambda i: f"site {i}")
     data.loc["site 7", "y"] *= 60
     fit = bayes(
-        "y ~ 1",
-        data,
-        "lognormal",
-        draws=4000,
-        priors={"Intercept": "Normal(0, 3)", "sigma": "LogNormal(0, 1)"},
+        "y ~ 1", data, "lognormal", draws=4000, priors={"Intercept": "Normal(0, 3)", "sigma": "LogNormal(0, 1)"}
     )
     with pytest.warns(ur.FitWarning, match=r"row site 7 .*loo\(refit=True\)") as caught:
         assert fit.loo().warning
     assert len(caught) == 1
-    mu, log_sigma = (
-        a.reshape(-1, 1) for a in np.meshgrid(np.linspace(-2, 4, 200), np.linspace(-2.5, 1.5, 200))
-    )
+    mu, log_sigma = (a.reshape(-1, 1) for a in np.meshgrid(np.linspace(-2, 4, 200), np.linspace(-2.5, 1.5, 200)))
     loglik = stats.lognorm.logpdf(data["y"].to_numpy(), np.exp(log_sigma), scale=np.exp(mu))
     log_prior = (stats.norm.logpdf(mu, 0, 3) + stats.norm.logpdf(log_sigma)).ravel()
     exact = grid_scores(loglik, log_prior)

@@ -21,9 +21,7 @@ REQUESTS = [{}, {"kind": "mean"}, {"q": 0.8}, {"kind": "response"}]
 def test_bayesian_predictions_are_quantiles_of_the_draws(name):
     fit, new = example("bayes", name), table().iloc[::17]
     exact = law(fit, new)
-    for request, draws in [({"kind": "mean"}, exact.mean())] + [
-        ({"q": q}, exact.icdf(q)) for q in (0.1, 0.25, 0.5)
-    ]:
+    for request, draws in [({"kind": "mean"}, exact.mean())] + [({"q": q}, exact.icdf(q)) for q in (0.1, 0.25, 0.5)]:
         expected = np.quantile(draws, LEVELS, axis=0).T
         assert_allclose(fit.predict(new, level=0.9, **request), expected, rtol=1e-6)
 
@@ -157,12 +155,7 @@ def test_an_incomplete_row_gives_nan_in_its_own_place(method):
     fit, new = example(method, "submodel"), table().iloc[:4].assign(unused=np.nan)
     holed = new.assign(z=[2.0, np.nan, 2.0, 2.0], x=[0.0, 0.0, 0.0, None])
     for found in [fit.predict(holed, **request) for request in REQUESTS] + [fit.exceedance(0.5, holed)]:
-        assert found.index.equals(new.index) and found.isna().all(axis=1).tolist() == [
-            False,
-            True,
-            False,
-            True,
-        ]
+        assert found.index.equals(new.index) and found.isna().all(axis=1).tolist() == [False, True, False, True]
     assert np.isnan(fit.simulate(holed, draws=3)).all(axis=0).tolist() == [False, True, False, True]
     assert fit.predict(holed.iloc[[1]]).isna().all(axis=None)
 
@@ -253,9 +246,7 @@ def test_ml_simulation_follows_the_fitted_law_and_its_seed():
     fit = ml("amount ~ 1", table(), "lognormal")
     draws = fit.simulate(draws=50, seed=4)
     assert draws.shape == (50, 120) and (draws == fit.simulate(draws=50, seed=4)).all()
-    assert (
-        stats.kstest(np.log(draws).ravel(), stats.norm(fit.point[0], np.exp(fit.point[1])).cdf).pvalue > 0.001
-    )
+    assert stats.kstest(np.log(draws).ravel(), stats.norm(fit.point[0], np.exp(fit.point[1])).cdf).pvalue > 0.001
 
 
 @pytest.mark.parametrize(

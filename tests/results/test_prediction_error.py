@@ -33,9 +33,7 @@ def test_maximum_likelihood_matches_the_closed_form():
 def test_importance_sampling_matches_real_refits(family, data, options):
     error = bayes("y ~ x", data, family, **options).prediction_error(refit=True)
     refitted = [
-        bayes("y ~ x", data.drop(row), family, **options)
-        .predict(data.loc[[row]], kind="mean")["estimate"]
-        .item()
+        bayes("y ~ x", data.drop(row), family, **options).predict(data.loc[[row]], kind="mean")["estimate"].item()
         for row in data.index
     ]
     np.testing.assert_allclose(error.predictions, refitted, rtol=0.03)

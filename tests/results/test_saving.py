@@ -65,9 +65,7 @@ def test_a_distribution_survives_saving_and_joblib(path):
 
 def test_a_new_process_gets_identical_results(path):
     example("bayes", "beta").save(path)
-    found = (
-        "[fit.summary().to_numpy().tolist(), fit.predict().to_numpy().tolist(), fit.loo(progress=False).elpd]"
-    )
+    found = "[fit.summary().to_numpy().tolist(), fit.predict().to_numpy().tolist(), fit.loo(progress=False).elpd]"
     script = f"import json, sys, unitreg; fit = unitreg.load(sys.argv[1]); print(json.dumps({found}))"
     output = subprocess.run([sys.executable, "-c", script, path], capture_output=True, check=True).stdout
     fit = example("bayes", "beta")
@@ -149,19 +147,10 @@ def edits(folder):
     (folder / "raw").write_bytes(bytes(80))
     return [
         (lambda group: group.attrs.modify("format_version", 2), "version 2.*Upgrade"),
-        (
-            lambda group: group.update(extra=h5py.ExternalLink(str(folder / "raw"), "/")),
-            "link to somewhere else",
-        ),
+        (lambda group: group.update(extra=h5py.ExternalLink(str(folder / "raw"), "/")), "link to somewhere else"),
         (lambda group: group.update(extra=h5py.SoftLink("/observed_data")), "link to somewhere else"),
-        (
-            lambda group: group.create_dataset("extra", (10,), "f8", external=str(folder / "raw")),
-            "outside the file",
-        ),
-        (
-            lambda group: group.create_virtual_dataset("extra", h5py.VirtualLayout((3,), "f8")),
-            "outside the file",
-        ),
+        (lambda group: group.create_dataset("extra", (10,), "f8", external=str(folder / "raw")), "outside the file"),
+        (lambda group: group.create_virtual_dataset("extra", h5py.VirtualLayout((3,), "f8")), "outside the file"),
         (lambda group: group.create_dataset("extra", data=np.zeros(9), compression="gzip"), "filter"),
         (lambda group: group.create_dataset("extra", (10**12,), "f8", chunks=(10,)), "larger than the file"),
         (lambda group: group.create_dataset("extra", data="text"), "plain numbers"),
@@ -194,9 +183,7 @@ def described(arrays, about):
 def test_a_saved_formula_runs_no_code(tmp_path):
     arrays = encode(ml("y ~ x", table(), "beta"))
     about, marker = json.loads(arrays["description"].tobytes()), tmp_path / "ran"
-    about["recipe"] = about["recipe"].replace(
-        "y ~ x", f"y ~ I(x + 0 * len(open('{marker.as_posix()}', 'w').name))"
-    )
+    about["recipe"] = about["recipe"].replace("y ~ x", f"y ~ I(x + 0 * len(open('{marker.as_posix()}', 'w').name))")
     with pytest.raises(ur.DataError):
         decode(described(arrays, about))
     assert not marker.exists()
@@ -209,8 +196,7 @@ JUNK = st.recursive(
     | st.floats()
     | st.sampled_from(["", "mle", "nuts", "wig", "log", "zero", "lep"]),
     lambda inner: (
-        st.lists(inner, max_size=2)
-        | st.dictionaries(st.sampled_from(["0", "3", "99", "mu"]), inner, max_size=2)
+        st.lists(inner, max_size=2) | st.dictionaries(st.sampled_from(["0", "3", "99", "mu"]), inner, max_size=2)
     ),
     max_leaves=3,
 )
@@ -229,9 +215,7 @@ def test_a_fuzzed_fit_is_refused_or_usable(which, data):
     else:
         name = data.draw(st.sampled_from(sorted(arrays)))
         arrays[name] = data.draw(
-            st.sampled_from(
-                [arrays[name][1:], arrays[name][None], arrays[name][..., :0], arrays[name] * np.nan]
-            )
+            st.sampled_from([arrays[name][1:], arrays[name][None], arrays[name][..., :0], arrays[name] * np.nan])
         )
     try:
         fit = decode(described(arrays, about))

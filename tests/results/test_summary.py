@@ -21,11 +21,7 @@ def test_posterior_summary():
     gamma, found = np.exp(fit.samples[:, 3]), fit.summary(0.8)
     assert list(found.index) == ["Intercept", "z", "lam", "gamma", "p"]
     assert list(found) == ["estimate", "se", "lower", "upper", "ess_bulk", "ess_tail", "r_hat"]
-    expected = [
-        np.median(gamma),
-        stats.median_abs_deviation(gamma, scale="normal"),
-        *np.quantile(gamma, [0.1, 0.9]),
-    ]
+    expected = [np.median(gamma), stats.median_abs_deviation(gamma, scale="normal"), *np.quantile(gamma, [0.1, 0.9])]
     assert_allclose(found.loc["gamma"].iloc[:4], expected)
     lower, upper = fit.summary(0.8, "hdi").loc["gamma", ["lower", "upper"]]
     assert upper - lower < expected[3] - expected[2]
@@ -55,9 +51,7 @@ def test_group_effects_follow_the_groups():
 )
 def test_the_homicide_regressions_of_the_lep_paper(key, family):
     expected = shared.reference()["lep_paper_refitted"]["table3"][key]
-    formula = (
-        "I(homicide_rate / 100) ~ employment_rate + I(personal_earnings / 1000) + labour_market_insecurity"
-    )
+    formula = "I(homicide_rate / 100) ~ employment_rate + I(personal_earnings / 1000) + labour_market_insecurity"
     fit = ml(formula, shared.table("bli2017"), family)
     found = fit.summary()
     assert_allclose(found.estimate, expected["est"], atol=1e-5, rtol=0)
@@ -107,9 +101,7 @@ def test_p_follows_gamma(formula):
 
 def test_a_failed_search_gives_no_errors_or_intervals():
     good = example("ml", "wig")
-    fit = MLFit(
-        good.regression, replace(good.optimum, root=np.full((4, 4), np.nan), problems=("It is flat.",))
-    )
+    fit = MLFit(good.regression, replace(good.optimum, root=np.full((4, 4), np.nan), problems=("It is flat.",)))
     assert fit.summary().drop(columns="estimate").isna().all(axis=None) and "did not converge" in repr(fit)
     for kind in ("mean", "response"):
         found = fit.predict(kind=kind)
@@ -127,17 +119,9 @@ def test_every_fit_prints(method, name):
 
 
 def test_names_stay_text_and_dropped_rows_are_counted():
-    data = (
-        table()
-        .rename(columns={"x": "<b>x"})
-        .assign(f=lambda d: d.f.replace({"b": "<script>\x1b[2J", "c": None}))
-    )
+    data = table().rename(columns={"x": "<b>x"}).assign(f=lambda d: d.f.replace({"b": "<script>\x1b[2J", "c": None}))
     fit = bayes("y ~ `<b>x` + f", data, "beta")
-    assert (
-        "<b>" not in fit._repr_html_()
-        and "<script>" not in fit._repr_html_()
-        and "&lt;b&gt;x" in fit._repr_html_()
-    )
+    assert "<b>" not in fit._repr_html_() and "<script>" not in fit._repr_html_() and "&lt;b&gt;x" in fit._repr_html_()
     assert "\x1b" not in repr(fit) and f"{data.f.isna().sum()} dropped" in repr(fit)
 
 
@@ -148,10 +132,7 @@ def test_printing_an_ml_fit_imports_nothing_heavy():
         "repr(fit); fit.predict();"
         "print(*{'arviz', 'arviz_stats', 'xarray', 'scipy.stats', 'matplotlib'} & set(sys.modules))"
     )
-    assert (
-        subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
-        == "\n"
-    )
+    assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout == "\n"
 
 
 @pytest.mark.parametrize(("copies", "profiled"), [(1, True), (200, False)])

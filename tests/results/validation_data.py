@@ -37,9 +37,7 @@ def repeated(data):
 
 def bayes(formula, data, family, method="nuts", draws=1000, **options):
     with warnings.catch_warnings(action="ignore", category=ur.UnitregWarning):
-        return ur.Model(formula, data, family, **options).fit(
-            draws=draws, seed=1, progress=False, method=method
-        )
+        return ur.Model(formula, data, family, **options).fit(draws=draws, seed=1, progress=False, method=method)
 
 
 def ml(formula, data, family, **options):

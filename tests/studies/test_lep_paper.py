@@ -18,21 +18,15 @@ MEASURES, LABELS = ["bias", "mse", "length", "coverage"], ["Intercept", "x", "th
 
 def printed():
     text = shared.path("../papers/lep.txt").read_text()
-    lines = [line for line in text[text.index("Table 1. The") :].splitlines() if re.match(r"\d+\t", line)][
-        :15
-    ]
+    lines = [line for line in text[text.index("Table 1. The") :].splitlines() if re.match(r"\d+\t", line)][:15]
     cells = [re.sub(r"[$ ]", "", line).replace("−", "-").split("\t")[1:] for line in lines]
-    index = pd.MultiIndex.from_product(
-        [TAUS, SIZES, MEASURES, LABELS], names=["tau", "n", "measure", "parameter"]
-    )
+    index = pd.MultiIndex.from_product([TAUS, SIZES, MEASURES, LABELS], names=["tau", "n", "measure", "parameter"])
     return pd.Series(np.array(cells, dtype=float).ravel(), index)
 
 
 def simulated(tau, covariates, replicates, seed):
     truth = Truth("y ~ x", "qlep", {"Intercept": 0.5, "x": 1, "theta": 5}, covariates, tau=tau)
-    table = (
-        Study(truth, SIZES, replicates, interval="symmetric", seed=seed).run().set_index(["n", "parameter"])
-    )
+    table = Study(truth, SIZES, replicates, interval="symmetric", seed=seed).run().set_index(["n", "parameter"])
     assert not table[["failed", "boundary"]].to_numpy().any()
     return table
 

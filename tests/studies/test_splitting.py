@@ -86,9 +86,7 @@ def test_a_dask_cluster_that_loses_a_worker_gives_the_same_numbers(expected, tmp
     options = {"host": "127.0.0.1", "dashboard_address": None, "worker_dashboard_address": None}
     scheduler = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
     with (
-        distributed.LocalCluster(
-            n_workers=2, threads_per_worker=1, scheduler_kwargs=scheduler, **options
-        ) as cluster,
+        distributed.LocalCluster(n_workers=2, threads_per_worker=1, scheduler_kwargs=scheduler, **options) as cluster,
         distributed.Client(cluster) as client,
     ):
         assert_frame_equal(study(fatal_once).run(client=client), expected, check_exact=True)

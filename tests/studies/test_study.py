@@ -19,9 +19,7 @@ def normal(rng, n):
 def first_replicates(study, count):
     """The data sets that a study of one size starts with."""
     batch = study._batches()[0]
-    frame, _, y = study.truth.simulate(
-        np.random.default_rng([study.seed, batch.n, 0]), batch.n, batch.replicates
-    )
+    frame, _, y = study.truth.simulate(np.random.default_rng([study.seed, batch.n, 0]), batch.n, batch.replicates)
     return [frame.iloc[i * batch.n : (i + 1) * batch.n].assign(y=y[i]) for i in range(count)]
 
 
@@ -48,9 +46,7 @@ def test_the_measures_match_normal_theory_on_a_fixed_table():
 def test_monte_carlo_errors_are_the_spread_over_repeated_studies():
     rng = np.random.default_rng(0)
     estimates, errors = rng.gamma(8, 0.25, (600, 300)), rng.uniform(0.4, 0.8, (600, 300))
-    records = np.stack(
-        [estimates, errors, estimates - 2 * errors, estimates + 2 * errors, 0 * errors], axis=-1
-    )
+    records = np.stack([estimates, errors, estimates - 2 * errors, estimates + 2 * errors, 0 * errors], axis=-1)
     found = pd.DataFrame([measures(one, 1.8) for one in records])
     for name in (column.removesuffix("_mcse") for column in found if column.endswith("_mcse")):
         assert found[f"{name}_mcse"].mean() == pytest.approx(found[name].std(), rel=0.12), name
@@ -69,15 +65,11 @@ def test_monte_carlo_errors_are_the_spread_over_repeated_studies():
 )
 def test_each_replicate_is_what_a_user_would_get(formula, extra, interval):
     options = {"tau": 0.3, "bounds": (0, 100)}
-    study = Study(
-        Truth(formula, "qlep", {"Intercept": 0.5} | extra, normal, **options), 60, 3, interval=interval
-    )
+    study = Study(Truth(formula, "qlep", {"Intercept": 0.5} | extra, normal, **options), 60, 3, interval=interval)
     study.run()
     columns = ["estimate", "se", "lower", "upper"]
     for number, data in enumerate(first_replicates(study, 3)):
-        summary = (
-            ur.Model(formula, data, "qlep", inflated=True, **options).fit_mle().summary(interval=interval)
-        )
+        summary = ur.Model(formula, data, "qlep", inflated=True, **options).fit_mle().summary(interval=interval)
         found = study.estimates().groupby("replicate").get_group(number)
         np.testing.assert_allclose(found[columns], summary.loc[found["parameter"], columns], rtol=1e-4)
 
@@ -156,9 +148,7 @@ def test_a_bayesian_replicate_is_what_a_user_would_get(interval):
     model = ur.Model("y ~ x", first_replicates(study, 1)[0], "lognormal", priors=priors)
     columns = ["estimate", "se", "lower", "upper"]
     found = study.estimates().query("replicate == 0")
-    np.testing.assert_allclose(
-        found[columns], model.fit(seed=1).summary(interval=interval)[columns], atol=0.025
-    )
+    np.testing.assert_allclose(found[columns], model.fit(seed=1).summary(interval=interval)[columns], atol=0.025)
 
 
 def test_group_effects_are_drawn_afresh_with_their_covariance():

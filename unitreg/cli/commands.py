@@ -77,9 +77,7 @@ def predict(options: Namespace) -> None:
     ]
     joined = pd.concat(parts, axis="columns")
     if len(empty := about.index[predictions["estimate"].isna().to_numpy()].unique()):
-        warn(
-            f"There is no prediction for {rows(empty)}: a covariate is missing or out of reach.", DataWarning
-        )
+        warn(f"There is no prediction for {rows(empty)}: a covariate is missing or out of reach.", DataWarning)
     if options.out is None:
         output.print_csv(joined)
     else:

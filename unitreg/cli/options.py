@@ -48,10 +48,7 @@ def parse(arguments: Sequence[str] | None) -> argparse.Namespace:
         ("predict", "FIT [FILE]", "write a saved fit's predictions as CSV", _add_predict),
     ):
         command = commands.add_parser(
-            name,
-            usage=f"%(prog)s {usage} [options]",
-            help=purpose,
-            description=f"{purpose[0].upper()}{purpose[1:]}.",
+            name, usage=f"%(prog)s {usage} [options]", help=purpose, description=f"{purpose[0].upper()}{purpose[1:]}."
         )
         add_options(command)
         _add_reading(command)

@@ -92,9 +92,7 @@ def full_rank_coding(
         limits.require_room(0, len(subsets) - 1)
         # The coding depends only on which variables are factors, so two rows stand in for the table.
         numbers = {number for term in terms for number in term}
-        table = pd.DataFrame(
-            {placeholder(n): pd.Categorical([0, 1]) if n in factors else [0.0, 1.0] for n in numbers}
-        )
+        table = pd.DataFrame({placeholder(n): pd.Categorical([0, 1]) if n in factors else [0.0, 1.0] for n in numbers})
         written = ["1"] * intercept + [":".join(map(placeholder, term)) for term in terms]
         structure = Formula(written).get_model_matrix(table, output="numpy").model_spec.structure
         for term, products, _ in structure[intercept:]:

@@ -77,9 +77,7 @@ class Block:
                 replace(term, codes=term.codes[positions], values=np.asfortranarray(term.values[positions]))
                 for term in self.groups
             ),
-            smooths=tuple(
-                replace(term, basis=np.asfortranarray(term.basis[positions])) for term in self.smooths
-            ),
+            smooths=tuple(replace(term, basis=np.asfortranarray(term.basis[positions])) for term in self.smooths),
         )
 
 

@@ -40,9 +40,7 @@ def as_numbers(values: pd.Series, fitted_kind: str) -> np.ndarray:
     if fitted_kind == "date" and kind_of(values) == "text":
         dates = pd.to_datetime(values, format="ISO8601", errors="coerce", utc=True)
         if dates.hasnans:
-            raise DataError(
-                f"Column {name!r} must hold dates, but has {cells(values, dates.isna().to_numpy())}."
-            )
+            raise DataError(f"Column {name!r} must hold dates, but has {cells(values, dates.isna().to_numpy())}.")
         values = dates
     kind = kind_of(values)
     if kind == "text":

@@ -28,9 +28,7 @@ def contrasts(factor: Expression, levels: Sequence[Any], reduced: bool) -> tuple
     ordered = [names[position] for position in order]
     scheme = factor.options.get("contrasts", "treatment")
     if scheme == "poly" and len(names) > limits.DEGREE + 1:
-        raise ModelError(
-            f"Polynomial contrasts take up to {limits.DEGREE + 1} levels; {factor.label} has more."
-        )
+        raise ModelError(f"Polynomial contrasts take up to {limits.DEGREE + 1} levels; {factor.label} has more.")
     coding = getattr(ContrastsRegistry, scheme)()
     matrix = coding.get_coding_matrix(ordered, reduced_rank=reduced)
     template = coding.get_factor_format(ordered, reduced_rank=reduced)

@@ -129,10 +129,7 @@ class Evaluator:
             value = rest[0].options["value"]
             if self.is_factor(subject) and test.function in ("==", "!="):
                 codes, levels = self.codes(subject.label)
-                return [
-                    codes,
-                    factors.position_of(value, list(map(factors.level_name, levels)), subject.label),
-                ]
+                return [codes, factors.position_of(value, list(map(factors.level_name, levels)), subject.label)]
             if self.learnt.kinds[subject.label] == "date" and isinstance(value, str):
                 day = as_numbers(pd.Series([value], name=subject.label), "date")
                 return [self.numbers(part) if part is subject else day for part in test.arguments]
@@ -155,7 +152,5 @@ class Evaluator:
             return [shift, 1.0]
         spread = self._root_mean_square(x - shift, ddof=1)
         if x.min() == x.max() or not 0 < spread < np.inf:
-            raise DataError(
-                f"{expression.label} has no usable spread in the rows used. Remove or rescale it."
-            )
+            raise DataError(f"{expression.label} has no usable spread in the rows used. Remove or rescale it.")
         return [shift, spread]

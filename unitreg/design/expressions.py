@@ -131,8 +131,7 @@ def _convert(node: ast.expr, outermost: bool = False) -> Expression:
                 tests = [_apply("==", subject.label, [subject, _constant(value)]) for value in values]
                 return _apply("or", ast.unparse(node), tests)
         case (
-            ast.BinOp(left=left, op=operator, right=right)
-            | ast.Compare(left=left, ops=[operator], comparators=[right])
+            ast.BinOp(left=left, op=operator, right=right) | ast.Compare(left=left, ops=[operator], comparators=[right])
         ) if type(operator) in _OPERATORS:
             return _apply(_OPERATORS[type(operator)], ast.unparse(node), [_convert(left), _convert(right)])
         case ast.UnaryOp(op=unary, operand=operand):
@@ -191,11 +190,7 @@ def _literal(node: ast.expr) -> Any:
             return flag == "T"
         case ast.UnaryOp(op=ast.USub(), operand=ast.Constant(value=int() | float() as number)):
             return -number
-        case (
-            ast.List(elts=items)
-            | ast.Tuple(elts=items)
-            | ast.Call(func=ast.Name(id="c"), args=items, keywords=[])
-        ):
+        case ast.List(elts=items) | ast.Tuple(elts=items) | ast.Call(func=ast.Name(id="c"), args=items, keywords=[]):
             values = tuple(_literal(item) for item in items)
             return None if any(value is None or isinstance(value, tuple) for value in values) else values
     return None

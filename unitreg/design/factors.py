@@ -74,9 +74,7 @@ def _bare(name: str) -> Decimal | str:
 def position_of(level: Any, names: Sequence[str], label: str) -> int:
     """Where a level that the formula spells out is among `names`."""
     if level_name(level) not in names:
-        raise DataError(
-            f"{label} has no level {level!r}.{suggestion(level, names)} Its levels: {some(names)}."
-        )
+        raise DataError(f"{label} has no level {level!r}.{suggestion(level, names)} Its levels: {some(names)}.")
     return names.index(level_name(level))
 
 

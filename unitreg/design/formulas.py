@@ -24,9 +24,7 @@ class Formulas:
     predictors: dict[str, Predictor]
 
     def covariates(self, groups: bool = True) -> tuple[str, ...]:
-        return tuple(
-            dict.fromkeys(name for side in self.predictors.values() for name in side.columns(groups))
-        )
+        return tuple(dict.fromkeys(name for side in self.predictors.values() for name in side.columns(groups)))
 
     def grouping_columns(self) -> tuple[str, ...]:
         return columns_of(group.by for side in self.predictors.values() for group in side.groups)
@@ -53,9 +51,7 @@ def as_texts(formula: Any) -> tuple[str, ...]:
     """One formula or a list of them, as a tuple."""
     texts = tuple(formula) if isinstance(formula, list | tuple) else (formula,)
     if not texts or not all(isinstance(text, str) for text in texts):
-        raise ModelError(
-            'The formula must be text such as "y ~ x", or a list such as ["y ~ x", "theta ~ z"].'
-        )
+        raise ModelError('The formula must be text such as "y ~ x", or a list such as ["y ~ x", "theta ~ z"].')
     return texts
 
 
@@ -83,9 +79,7 @@ def parse_formulas(texts: tuple[str, ...], submodels: tuple[str, ...], others: t
             raise ModelError(f"{name} has two formulas. Give it one.")
         sides[name] = right
     expander = Expander()
-    formulas = Formulas(
-        response, {name: parse_predictor(side, others, expander) for name, side in sides.items()}
-    )
+    formulas = Formulas(response, {name: parse_predictor(side, others, expander) for name, side in sides.items()})
     if len(response.columns) == 1 and response.columns[0] in formulas.covariates():
         raise ModelError(f"The response {response.label} is also on the right of '~'. Remove it there.")
     return formulas

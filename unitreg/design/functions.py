@@ -24,9 +24,7 @@ class Signature(NamedTuple):
 
 
 def _whole(low: int, high: int) -> Option:
-    return Option(
-        lambda value: type(value) is int and low <= value <= high, f"a whole number from {low} to {high}"
-    )
+    return Option(lambda value: type(value) is int and low <= value <= high, f"a whole number from {low} to {high}")
 
 
 def _one_of(*choices: str) -> Option:
@@ -86,11 +84,7 @@ WHOLE_TERMS = (*BASES, "C", "s", "offset")
 _FLAG = Option(lambda value: isinstance(value, bool), "True or False")
 _NUMBER = Option(_is_number, "a number")
 _SPLINE = {"df": _whole(1, limits.SPLINE_SIZE), "knots": Option(_is_knots, "a list of numbers")}
-_BOUNDS = {
-    "lower_bound": _NUMBER,
-    "upper_bound": _NUMBER,
-    "extrapolation": _one_of("raise", "clip", "extend"),
-}
+_BOUNDS = {"lower_bound": _NUMBER, "upper_bound": _NUMBER, "extrapolation": _one_of("raise", "clip", "extend")}
 _CUBIC = Signature(1, {**_SPLINE, **_BOUNDS, "constraints": _one_of("center")})
 _LEVEL = Option(lambda value: not isinstance(value, tuple), "one level")
 CONTRASTS = ("treatment", "sum", "helmert", "diff", "poly")

@@ -92,9 +92,7 @@ class BlockBuilder:
         coded = {numbers[v]: self.evaluator.factor(v) for v in variables if self.evaluator.is_factor(v)}
         limits.require_room(len(self.index), sum(len(levels) - 1 for _, levels in coded.values()))
         numbered = tuple(tuple(numbers[part] for part in term) for term in terms)
-        products = [
-            p for term in algebra.full_rank_coding(numbered, frozenset(coded), intercept) for p in term
-        ]
+        products = [p for term in algebra.full_rank_coding(numbered, frozenset(coded), intercept) for p in term]
         columns = {}
         for number, reduced in dict.fromkeys(part for parts in products for part in parts):
             if number in coded:
@@ -121,9 +119,7 @@ class BlockBuilder:
         n_knots = variable.options.get("k", smooths.DEFAULT_KNOTS)
         self._reserve(n_knots - 2)
         x = evaluator.numbers(variable.arguments[0])
-        state = evaluator.remember(
-            variable.key, lambda: smooths.learn_smooth(name, x, n_knots, evaluator.weights)
-        )
+        state = evaluator.remember(variable.key, lambda: smooths.learn_smooth(name, x, n_knots, evaluator.weights))
         basis = smooths.smooth_basis(x, state)
         require_finite(basis, name, self.index)
         return SmoothTerm(name, basis)
@@ -137,9 +133,7 @@ class BlockBuilder:
         if not group.correlated:
             return [GroupTerm(name, (e,), levels, codes, values[:, j : j + 1]) for j, e in enumerate(effects)]
         remedy = f"Write (...||{name}) for independent effects."
-        limits.require_within(
-            len(effects), limits.CORRELATED_EFFECTS, f"correlated effects by {name}", remedy
-        )
+        limits.require_within(len(effects), limits.CORRELATED_EFFECTS, f"correlated effects by {name}", remedy)
         return [GroupTerm(name, effects, levels, codes, values)]
 
     def _groups(self, by: Term) -> tuple[np.ndarray, tuple[str, ...]]:
@@ -151,9 +145,7 @@ class BlockBuilder:
             pairs = outer_codes.astype(np.int64) * _CODE_RANGE + codes
             fitted = self.evaluator.remember(":".join(p.key for p in by), lambda: np.unique(pairs).tolist())
             codes = pd.factorize(np.concatenate([np.array(fitted, dtype=np.int64), pairs]))[0][len(fitted) :]
-            names = tuple(
-                f"{outer_names[pair // _CODE_RANGE]}:{names[pair % _CODE_RANGE]}" for pair in fitted
-            )
+            names = tuple(f"{outer_names[pair // _CODE_RANGE]}:{names[pair % _CODE_RANGE]}" for pair in fitted)
             _require_distinct(names, "Take the colons out of the grouping columns' levels.")
         return codes.astype(np.int32), names
 

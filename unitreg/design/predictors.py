@@ -51,9 +51,7 @@ def columns_of(terms: Iterable[Term]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(name for term in terms for part in term for name in part.columns))
 
 
-def parse_predictor(
-    tokens: Sequence[Token], others: tuple[str, ...], expander: algebra.Expander
-) -> Predictor:
+def parse_predictor(tokens: Sequence[Token], others: tuple[str, ...], expander: algebra.Expander) -> Predictor:
     """Read a right-hand side, in which ``.`` stands for the columns `others`."""
     if not tokens:
         raise ModelError("A side of '~' or '|' is empty. Write 1 for an intercept alone.")
@@ -92,11 +90,7 @@ def _take_intercept(tokens: Sequence[Token]) -> tuple[bool, list[Token]]:
     padded = [*([] if tokens[0].is_symbol(*_SIGNS) else [plus]), *tokens, plus]
     intercept, rest = True, list[Token]()
     for before, token, after in zip([plus, *padded], padded, padded[1:], strict=False):
-        if (
-            token[:2] in (("number", "0"), ("number", "1"))
-            and before.is_symbol(*_SIGNS)
-            and after.is_symbol(*_SIGNS)
-        ):
+        if token[:2] in (("number", "0"), ("number", "1")) and before.is_symbol(*_SIGNS) and after.is_symbol(*_SIGNS):
             intercept = (token.text == "1") == (rest.pop().text == "+")
             if rest and rest[-1].is_symbol("+"):  # as in "x + -1"
                 rest.pop()

@@ -116,9 +116,7 @@ class Recipe:
         with damaged("model description"):
             saved = json.loads(text)
             kinds, states = dict(saved["learnt"]["kinds"]), dict(saved["learnt"]["states"])
-            levels = {
-                name: tuple(map(from_plain, found)) for name, found in saved["learnt"]["levels"].items()
-            }
+            levels = {name: tuple(map(from_plain, found)) for name, found in saved["learnt"]["levels"].items()}
             recipe = cls(
                 as_texts(saved["formulas"]),
                 tuple(saved["submodels"]),
@@ -241,9 +239,7 @@ def build_design(
     """
     for option, name in (("weights", weights), ("censored", censored)):
         if not isinstance(name, str | None):
-            raise ModelError(
-                f"{option} must be the name of a column. Add the values to the table, and name it."
-            )
+            raise ModelError(f"{option} must be the name of a column. Add the values to the table, and name it.")
     texts, submodels = as_texts(formula), tuple(submodels)
     named = [name for name in (weights, censored) if name is not None]
     outline = parse_formulas(texts, submodels, UNKNOWN_OTHERS)

@@ -114,9 +114,7 @@ def _decode(array: np.ndarray, description: dict[str, Any]) -> pd.Index:
         if np.dtype(description["dtype"]).kind not in "fiubMm":
             raise ValueError("a column is not numeric")
         values = pd.Index(array.astype(description["dtype"]))
-        return (
-            values.tz_localize("UTC").tz_convert(description["zone"]) if description.get("zone") else values
-        )
+        return values.tz_localize("UTC").tz_convert(description["zone"]) if description.get("zone") else values
     dtype = pd.api.types.pandas_dtype(description["dtype"])
     levels = pd.Index(list(map(from_plain, description["levels"])), dtype=dtype, tupleize_cols=False)
     coded = pd.CategoricalIndex(pd.Categorical.from_codes(array, levels, description.get("ordered", False)))

@@ -28,9 +28,7 @@ def require_columns(table: pd.DataFrame, names: Sequence[str]) -> None:
             advice = " For the constant write np.pi."
         else:
             advice = suggestion(name, present) or " A formula sees the table's columns, not your variables."
-        raise DataError(
-            f"The table has no column {name!r}.{advice} Its columns: {some(list(table.columns))}."
-        )
+        raise DataError(f"The table has no column {name!r}.{advice} Its columns: {some(list(table.columns))}.")
 
 
 def complete_rows(table: pd.DataFrame, names: Sequence[str]) -> tuple[pd.DataFrame, np.ndarray]:
@@ -48,9 +46,7 @@ def complete_rows(table: pd.DataFrame, names: Sequence[str]) -> tuple[pd.DataFra
         name: _plain(name, values.array.copy() if everything else values.array[complete])
         for name, values in columns.items()
     }
-    return pd.DataFrame(
-        cleaned, index=table.index if everything else table.index[complete], copy=False
-    ), complete
+    return pd.DataFrame(cleaned, index=table.index if everything else table.index[complete], copy=False), complete
 
 
 def missing(values: pd.Series) -> np.ndarray:
@@ -61,9 +57,7 @@ def missing(values: pd.Series) -> np.ndarray:
 
 def kind_of(values: pd.Series) -> str:
     """Which of `KINDS` a cleaned column is."""
-    return (
-        "category" if isinstance(values.dtype, pd.CategoricalDtype) else _KINDS.get(values.dtype.kind, "text")
-    )
+    return "category" if isinstance(values.dtype, pd.CategoricalDtype) else _KINDS.get(values.dtype.kind, "text")
 
 
 def _plain(name: str, values: Any) -> Any:
@@ -88,9 +82,7 @@ def _plain(name: str, values: Any) -> Any:
     try:
         return _from_objects(np.asarray(values, dtype=object))
     except (ValueError, TypeError, OverflowError) as error:
-        raise DataError(
-            f"Column {name!r} does not hold numbers, text or dates of one kind: {error}"
-        ) from None
+        raise DataError(f"Column {name!r} does not hold numbers, text or dates of one kind: {error}") from None
 
 
 def _from_objects(values: np.ndarray) -> Any:

@@ -48,9 +48,7 @@ class _Distribution(pm.Distribution):
     def _register(cls, op_type: type) -> None:
         form, count = cls.form, len(cls.form.parameters)
         logccdf = cls._checked(form.logccdf)
-        icdf = cls._checked(
-            lambda xp, u, values: form.icdf(xp, Point.of(xp, u), values), check_icdf_parameters
-        )
+        icdf = cls._checked(lambda xp, u, values: form.icdf(xp, Point.of(xp, u), values), check_icdf_parameters)
         transform = transforms.logodds if form.family.upper == 1.0 else transforms.log
 
         def resize(op: Any, rv: Array, new_size: Any, expand: bool) -> Array:
@@ -91,9 +89,7 @@ class _Distribution(pm.Distribution):
         pairs = list(zip(cls.form.parameters, values, strict=True))
         valid = reduce(pt.and_, ((value >= 0.0) & (value <= parameter.upper) for parameter, value in pairs))
         inside = (clamp(PYTENSOR, value, parameter.upper) for parameter, value in pairs)
-        return pt.where(
-            valid, cls.form.family.draw(PYTENSOR, random, *cls.form.arguments(PYTENSOR, *inside)), pt.nan
-        )
+        return pt.where(valid, cls.form.family.draw(PYTENSOR, random, *cls.form.arguments(PYTENSOR, *inside)), pt.nan)
 
     @classmethod
     def _support_point(cls, rv: Array, size: Array, *values: Array) -> Array:

@@ -7,15 +7,4 @@ from unitreg.families.namespace import NUMPY, Namespace
 from unitreg.families.point import Point
 from unitreg.families.textbook import TEXTBOOK
 
-__all__ = [
-    "FAMILIES",
-    "LINKS",
-    "NUMPY",
-    "TEXTBOOK",
-    "Family",
-    "Link",
-    "Namespace",
-    "Point",
-    "Shape",
-    "get_family",
-]
+__all__ = ["FAMILIES", "LINKS", "NUMPY", "TEXTBOOK", "Family", "Link", "Namespace", "Point", "Shape", "get_family"]

@@ -119,12 +119,7 @@ class Family(ABC):
         return clamp(xp, self._draw(xp, random, mu, shapes, tau), self.upper)
 
     def sample(
-        self,
-        rng: np.random.Generator,
-        mu: Point,
-        shapes: Shapes,
-        tau: Array,
-        size: int | tuple[int, ...] | None = None,
+        self, rng: np.random.Generator, mu: Point, shapes: Shapes, tau: Array, size: int | tuple[int, ...] | None = None
     ) -> np.ndarray:
         """Independent draws inside the support: `size` in all, or one per element of the parameters."""
         if size is None:

@@ -36,9 +36,7 @@ def beta_log_tails(xp: Namespace, a: Array, b: Array, x: Point) -> tuple[Array, 
     fraction = 1.0
     for m in range(_TERMS, 0, -1):
         fraction = 1.0 + m * (b - m) * z / ((a + (2 * m - 1)) * (a + 2 * m) * fraction)
-        fraction = 1.0 - (a + (m - 1)) / (a + (2 * m - 2)) * (a + b + (m - 1)) * z / (
-            (a + (2 * m - 1)) * fraction
-        )
+        fraction = 1.0 - (a + (m - 1)) / (a + (2 * m - 2)) * (a + b + (m - 1)) * z / ((a + (2 * m - 1)) * fraction)
     outer = xp.where(far, kernel - xp.log(a * fraction), xp.log(tail))
     inner = log1mexp(xp, xp.minimum(outer, -1e-100))
     return xp.where(lower, outer, inner), xp.where(lower, inner, outer)

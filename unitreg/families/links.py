@@ -71,11 +71,6 @@ LINKS: dict[str, Link] = {
         Link("log", np.log, FromLog),
         Link("identity", np.positive, Point, positive=True),
         Link("inverse", np.reciprocal, FromReciprocal, positive=True),
-        Link(
-            "inverse_squared",
-            lambda x: x**-2.0,
-            lambda xp, eta: FromReciprocal(xp, xp.sqrt(eta)),
-            positive=True,
-        ),
+        Link("inverse_squared", lambda x: x**-2.0, lambda xp, eta: FromReciprocal(xp, xp.sqrt(eta)), positive=True),
     )
 }

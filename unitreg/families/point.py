@@ -5,14 +5,7 @@ from functools import cached_property
 from typing import Any
 
 from unitreg.families.namespace import Array, Namespace, quiet
-from unitreg.families.special import (
-    NEGLIGIBLE,
-    SQRT_2,
-    log1mexp,
-    log1mexp_exp,
-    log_softplus,
-    normal_log_tails,
-)
+from unitreg.families.special import NEGLIGIBLE, SQRT_2, log1mexp, log1mexp_exp, log_softplus, normal_log_tails
 
 
 def view(method: Callable[[Any], Array]) -> Any:

@@ -35,22 +35,14 @@ class QuantileFamily(Family):
 
     def __init__(self, name: str, title: str, base: type[Base], scale: type[Scale], centre: float) -> None:
         shapes = (Shape("theta", centre),)
-        super().__init__(
-            name=name, title=title, upper=1.0, links=UNIT_LINKS, location="quantile", shapes=shapes
-        )
+        super().__init__(name=name, title=title, upper=1.0, links=UNIT_LINKS, location="quantile", shapes=shapes)
         self.base = base
         self.scale = scale
 
-    def _standardise(
-        self, xp: Namespace, y: Point, mu: Point, shapes: Shapes, tau: Array
-    ) -> tuple[Base, Scale, Array]:
+    def _standardise(self, xp: Namespace, y: Point, mu: Point, shapes: Shapes, tau: Array) -> tuple[Base, Scale, Array]:
         (theta,) = shapes
         base, at_y = self.base(xp, theta), self.scale(xp, y, theta)
-        return (
-            base,
-            at_y,
-            base.quantile(Point.of(xp, tau)) + (at_y.value() - self.scale(xp, mu, theta).value()),
-        )
+        return (base, at_y, base.quantile(Point.of(xp, tau)) + (at_y.value() - self.scale(xp, mu, theta).value()))
 
     def logpdf(self, xp: Namespace, y: Point, mu: Point, shapes: Shapes, tau: Array) -> Array:
         base, at_y, w = self._standardise(xp, y, mu, shapes, tau)

@@ -22,9 +22,7 @@ TINY = 1e-305
 def log1mexp(xp: Namespace, x: Array) -> Array:
     """log(1 − exp(x)) for x < 0."""
     close = x > -LOG_2
-    return xp.where(
-        close, xp.log(-xp.expm1(xp.where(close, x, -1.0))), xp.log1p(-xp.exp(xp.where(close, -1.0, x)))
-    )
+    return xp.where(close, xp.log(-xp.expm1(xp.where(close, x, -1.0))), xp.log1p(-xp.exp(xp.where(close, -1.0, x))))
 
 
 def log1mexp_exp(xp: Namespace, x: Array) -> Array:

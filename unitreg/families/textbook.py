@@ -78,9 +78,7 @@ TEXTBOOK: dict[str, Textbook] = {
     "beta": Textbook(FAMILIES["beta"], _ALPHA_BETA, _beta),
     "kumaraswamy": Textbook(FAMILIES["kumaraswamy"], _ALPHA_BETA, _kumaraswamy),
     "johnson_sb": Textbook(FAMILIES["johnson_sb"], _ALPHA_BETA, _johnson_sb),
-    "unit_birnbaum_saunders": Textbook(
-        FAMILIES["unit_birnbaum_saunders"], _ALPHA_BETA, _unit_birnbaum_saunders
-    ),
+    "unit_birnbaum_saunders": Textbook(FAMILIES["unit_birnbaum_saunders"], _ALPHA_BETA, _unit_birnbaum_saunders),
     "wig": Textbook(FAMILIES["wig"], ("mu", "lam", "gamma"), _unchanged),
     "inverse_gaussian": Textbook(FAMILIES["inverse_gaussian"], ("mu", "lam"), _unchanged),
     # R's names, since `mu` is the median everywhere else.

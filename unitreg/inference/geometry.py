@@ -42,9 +42,7 @@ class Geometry:
         for term in layout.terms:
             levels = determined(posterior, mode, term)
             root[term.log_sds, term.log_sds] = np.diag(1 / np.sqrt(1.5 * levels + 1))
-            root[term.correlations, term.correlations] = (
-                np.eye(len(term.pairs)) * 2 / np.sqrt(levels.min() + 4)
-            )
+            root[term.correlations, term.correlations] = np.eye(len(term.pairs)) * 2 / np.sqrt(levels.min() + 4)
         floor = floor_bend(posterior, mode, covariance, precision) if posterior.likelihood.positive else None
         bends, evidence = prior_bends(posterior, mode, precision), evidence_by_term(posterior, mode)
         geometry = cls(posterior, mode, precision, evidence, bends, floor, mode.x[: layout.n_global], root)

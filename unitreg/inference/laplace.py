@@ -41,13 +41,9 @@ def sample_laplace(whitened: Whitened, draws: int, chains: int, seed: int, progr
     weights = np.exp(log_weights - log_weights.max())
     weights /= weights.sum()
     # Systematic resampling repeats as few draws as the weights allow.
-    chosen = np.minimum(
-        np.searchsorted(np.cumsum(weights), (rng.random() + np.arange(wanted)) / wanted), len(z) - 1
-    )
+    chosen = np.minimum(np.searchsorted(np.cumsum(weights), (rng.random() + np.arange(wanted)) / wanted), len(z) - 1)
     ess = np.full(len(layout.labels), wanted**2 / np.square(np.bincount(chosen)).sum())
     chosen = rng.permutation(chosen).reshape(chains, draws)
     found = {"ess_bulk": ess, "ess_tail": ess, "r_hat": np.full(len(ess), np.nan)}
     problems = problems_of(layout.labels, found, 0)
-    return Draws(
-        problem.raw(points[chosen]), {"lp": logp[chosen, 0]}, found, problems, "laplace", seed, float(k)
-    )
+    return Draws(problem.raw(points[chosen]), {"lp": logp[chosen, 0]}, found, problems, "laplace", seed, float(k))

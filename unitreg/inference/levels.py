@@ -42,9 +42,7 @@ def evidence_by_term(posterior: LogPosterior, mode: Local) -> list[Evidence]:
         # The entries of each level's own block, as (levels, effects, effects).
         positions = np.arange(where.stop - where.start).reshape(count, -1).T
         rows, columns = (a.ravel() for a in np.broadcast_arrays(positions[:, :, None], positions[:, None, :]))
-        eigenvalues, vectors = np.linalg.eigh(
-            curvature[where][:, where][rows, columns].reshape(-1, count, count)
-        )
+        eigenvalues, vectors = np.linalg.eigh(curvature[where][:, where][rows, columns].reshape(-1, count, count))
         information = (vectors * np.maximum(eigenvalues, 0)[:, None, :]) @ vectors.mT
         total = information + precisions[where][positions][:, :, None] * np.eye(count)
         # At the mode the conditional mean, total⁻¹ score, must be the mode's own effects.

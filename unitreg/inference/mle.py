@@ -51,9 +51,7 @@ def maximise_many(
         logliks = (top.value + problem.log_jacobian).tolist()
         found = {i: Optimum(values[i], roots[i], logliks[i]) for i in np.flatnonzero(regular).tolist()}
     for i in (i for i in range(len(y)) if i not in found):
-        surface = Surface(
-            Problem(regression, y[i], {name: matrices[i] for name, matrices in (columns or {}).items()})
-        )
+        surface = Surface(Problem(regression, y[i], {name: matrices[i] for name, matrices in (columns or {}).items()}))
         found[i] = _optimum(surface, *highest(surface, start[i]))
     return [found[i] for i in range(len(y))]
 
@@ -64,9 +62,7 @@ def highest(surface: Surface, start: np.ndarray, basis: np.ndarray | None = None
     for entry in surface.problem.weak_entries():
         if basis is None or np.abs(basis[entry]).max(initial=0) > 0.999:
             centre = np.log(surface.problem.regression.typical)
-            starts = [
-                np.where(np.arange(len(start)) == entry, centre + shift, start) for shift in _WEAK_STARTS
-            ]
+            starts = [np.where(np.arange(len(start)) == entry, centre + shift, start) for shift in _WEAK_STARTS]
     ascents = [_ascent(surface, point, basis) for point in starts]
     return max(ascents, key=lambda ascent: ascent[0].at.value + 1e-6 * ascent[0].converged)
 
@@ -123,13 +119,9 @@ def _flattening(here: Local, top: Local) -> np.ndarray:
 
 
 def _failure(problem: Problem, here: Local, values: np.ndarray, loglik: float) -> Optimum:
-    far = [
-        row.label for row in problem.layout.reported if row.index is not None and abs(here.x[row.index]) > 15
-    ]
+    far = [row.label for row in problem.layout.reported if row.index is not None and abs(here.x[row.index]) > 15]
     reason = (
-        f"{some(far)} ran far out, so the likelihood may have no maximum"
-        if far
-        else "it is flat or irregular there"
+        f"{some(far)} ran far out, so the likelihood may have no maximum" if far else "it is flat or irregular there"
     )
     problems = (
         f"The search for the likelihood's maximum failed: {reason}. Try fewer terms, another family, or fit().",

@@ -29,9 +29,7 @@ class LogPosterior:
     def __call__(self, x: np.ndarray) -> Local:
         count = self.layout.n_fixed
         # The wall at η = 0 counts once, on its faces if they are known, and a prior on the least predictor once more.
-        data = self.likelihood(
-            x, barrier=max((self.faces is None) + (self.priors.on_minimum is not None), 0.3)
-        )
+        data = self.likelihood(x, barrier=max((self.faces is None) + (self.priors.on_minimum is not None), 0.3))
         prior = self.priors.of_coefficients(x[:count], self.faces)
         value, gradient = data.value + prior.value, data.gradient
         gradient[:count] += prior.gradient
@@ -53,9 +51,7 @@ class LogPosterior:
         return found
 
     def climb(self, start: np.ndarray, tolerance: float, basis: Any = None) -> Summit:
-        return climb(
-            self, start, tolerance=tolerance, basis=basis, limited=slice(self.layout.n_fixed), iterations=100
-        )
+        return climb(self, start, tolerance=tolerance, basis=basis, limited=slice(self.layout.n_fixed), iterations=100)
 
     def covariance_columns(self, at: Local) -> np.ndarray:
         """The coefficients' columns of the inverse curvature."""

@@ -104,9 +104,7 @@ def solve_sparse(curvature: Any, targets: np.ndarray) -> np.ndarray:
     curvature.data[~np.isfinite(curvature.data)] = 0
     if curvature.shape[0] > _MOST_FACTORISED and (curvature.diagonal() > 0).all():
         scaling = sparse.diags_array(1 / curvature.diagonal())
-        solutions, failed = zip(
-            *(cg(curvature, b, rtol=1e-8, M=scaling, maxiter=2000) for b in targets.T), strict=True
-        )
+        solutions, failed = zip(*(cg(curvature, b, rtol=1e-8, M=scaling, maxiter=2000) for b in targets.T), strict=True)
         if not any(failed) and (np.vecdot(solutions, targets.T) > 0).all():
             return np.transpose(solutions)
     sizes = sparse.diags_array(np.abs(curvature).sum(axis=0) * 1e-3 + np.abs(curvature.diagonal()) + 1e-100)

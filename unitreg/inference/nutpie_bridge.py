@@ -56,9 +56,7 @@ def run_nuts(
     sizes: dict[str, int] = {}
     model = _lib.PyMcModel(
         _lib.LogpFunc(driver.density_function(), gradient.calls.ctypes.data, gradient),
-        _lib.ExpandFunc(
-            results.size, results.count, driver.values_function(), results.calls.ctypes.data, results
-        ),
+        _lib.ExpandFunc(results.size, results.count, driver.values_function(), results.calls.ctypes.data, results),
         _lib.PyVariable.new_variables(["results"], ["float64"], [[results.count]], sizes, {}),
         gradient.size,
         sizes,
@@ -67,9 +65,7 @@ def run_nuts(
         None,
     )
     settings = _lib.PyNutsSettings.Diag(seed)
-    settings.update(
-        {"num_chains": chains, "num_tune": tune, "num_draws": draws, "target_accept": target_accept}
-    )
+    settings.update({"num_chains": chains, "num_tune": tune, "num_draws": draws, "target_accept": target_accept})
     with bar(chains * (tune + draws), progress or "", progress is not None, "draws") as shown:
 
         def report(states: Any) -> None:
@@ -89,9 +85,7 @@ def run_nuts(
 
     def stacked(batches: Any, name: str) -> np.ndarray:
         columns = (pyarrow.array(batch.column(name))[tune:] for batch in batches)
-        return np.stack(
-            [(c.flatten() if name == "results" else c).to_numpy(zero_copy_only=False) for c in columns]
-        )
+        return np.stack([(c.flatten() if name == "results" else c).to_numpy(zero_copy_only=False) for c in columns])
 
     values = stacked(kept, "results").reshape(chains, draws, results.count)
     return Run(values, {ours: stacked(stats, theirs) for ours, theirs in _STATS.items()})

@@ -65,9 +65,7 @@ def sample_nuts(whitened: Whitened, draws: int, chains: int, seed: int, progress
         work = float(run.stats["n_steps"].sum()) * problem.whole.rows
         if not problems or stats["n_steps"].mean() > _HOPELESS_STEPS or (attempt and work > _MOST_WORK):
             break
-        whitened = Whitened(
-            whitened.geometry.rewhitened(kept[..., layout.size :].reshape(-1, layout.n_global))
-        )
+        whitened = Whitened(whitened.geometry.rewhitened(kept[..., layout.size :].reshape(-1, layout.n_global)))
     diagnostics = {name: column[: len(layout.labels)] for name, column in found.items()}
     return Draws(values, stats, diagnostics, problems, "nuts", seed)
 
@@ -85,10 +83,7 @@ def _dispersed_start(log_density: Compiled, seed: int) -> np.ndarray:
     """A point spread wider than the posterior, but not so far up a steep side that the first steps all diverge."""
     z = np.random.default_rng(seed).uniform(-2, 2, log_density.size)
     floor = log_density(0 * z[None])[0, 0] - 20 - 3 * len(z)
-    return next(
-        (point for point in z * 0.7 ** np.arange(12)[:, None] if log_density(point[None])[0, 0] > floor),
-        0 * z,
-    )
+    return next((point for point in z * 0.7 ** np.arange(12)[:, None] if log_density(point[None])[0, 0] > floor), 0 * z)
 
 
 def _effect_label(layout: Layout, entry: int) -> str:

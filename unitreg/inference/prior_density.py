@@ -65,10 +65,7 @@ class PriorDensity:
             Batch(
                 program,
                 np.array([functional for functional, _ in members]),
-                {
-                    key: np.array([prior.arguments[key] for _, prior in members])
-                    for key in members[0][1].arguments
-                },
+                {key: np.array([prior.arguments[key] for _, prior in members]) for key in members[0][1].arguments},
             )
             for program, members in others.items()
         ]
@@ -87,19 +84,13 @@ class PriorDensity:
         """The log density of the coefficients `x`, with a log barrier at each wall and each of `faces`."""
         count = len(x)
         residuals = self.whitening[:, :count] @ x - self.centres * self.whitening[:, :count].any(axis=1)
-        pieces: list[tuple[Any, ...]] = [
-            (self.whitening, -0.5 * residuals**2, -residuals, -np.ones(len(residuals)))
-        ]
+        pieces: list[tuple[Any, ...]] = [(self.whitening, -0.5 * residuals**2, -residuals, -np.ones(len(residuals)))]
         for batch in self.batches:
             if (chosen := batch.functionals[:, :count].any(axis=1)).any():
                 outputs = ("logp", "d:value", "d:value:value")
-                program = batch.program.bind(
-                    {key: value[chosen] for key, value in batch.arguments.items()}, outputs
-                )
+                program = batch.program.bind({key: value[chosen] for key, value in batch.arguments.items()}, outputs)
                 found = program({"value": batch.functionals[chosen, :count] @ x})
-                pieces.append(
-                    (batch.functionals[chosen], *(found[name] * np.ones(chosen.sum()) for name in outputs))
-                )
+                pieces.append((batch.functionals[chosen], *(found[name] * np.ones(chosen.sum()) for name in outputs)))
         edges: list[tuple[np.ndarray, Any]] = [faces] if faces else []
         for wall in (wall for wall in self.walls if wall.index < count):
             sides = (side for side in ((1, wall.lower), (-1, wall.upper)) if np.isfinite(side[1]))

@@ -20,9 +20,7 @@ def sample_prior(regression: Regression, draws: int, seed: int | None) -> np.nda
     (draws, _), seed = checked_size(regression, draws, 1, fewest=1), checked_seed(seed)
     for label, placed in regression.priors.items():
         if placed.prior.name in ("Flat", "HalfFlat"):
-            raise ModelError(
-                f"The prior on {label} is improper, so it cannot be sampled. Give it a proper one."
-            )
+            raise ModelError(f"The prior on {label} is improper, so it cannot be sampled. Give it a proper one.")
     if regression.truncated:
         return _by_nuts(regression, draws, seed)
     rng, values = np.random.default_rng(seed), np.zeros((draws, regression.layout.size))
@@ -47,9 +45,7 @@ def log_prior(regression: Regression, values: np.ndarray) -> dict[str, np.ndarra
     found = {}
     for label, placed in regression.priors.items():
         density = density_program(placed.prior).bind(placed.prior.arguments, ["logp"])
-        found[label] = density({"value": _quantity(regression, placed, values)})["logp"] + np.zeros(
-            values.shape[:-1]
-        )
+        found[label] = density({"value": _quantity(regression, placed, values)})["logp"] + np.zeros(values.shape[:-1])
     return found
 
 
@@ -62,10 +58,7 @@ def _quantity(regression: Regression, placed: PlacedPrior, values: np.ndarray) -
     if placed.on == "minimum":
         least, step = np.full(entry.shape, np.inf), max(_NUMBERS_AT_ONCE // entry.size, 1)
         for first in range(0, len(regression.design), step):
-            blocks = {
-                name: block.take(slice(first, first + step))
-                for name, block in regression.design.blocks.items()
-            }
+            blocks = {name: block.take(slice(first, first + step)) for name, block in regression.design.blocks.items()}
             least = np.minimum(least, layout.predictors(blocks, values)["mu"].min(axis=-1))
         return least
     return np.exp(entry) if placed.on == "positive" else expit(entry) if placed.on == "share" else entry
@@ -80,13 +73,9 @@ def _draw(prior: Prior, draws: int, rng: np.random.Generator) -> np.ndarray:
 
 def _by_nuts(regression: Regression, draws: int, seed: int) -> np.ndarray:
     """Rejection from a prior truncated to η > 0 is hopeless, so this samples with the rows weighted to nothing."""
-    weightless = replace(
-        regression, design=replace(regression.design, weights=np.full(len(regression.design), 1e-40))
-    )
+    weightless = replace(regression, design=replace(regression.design, weights=np.full(len(regression.design), 1e-40)))
     run = sample(weightless, draws=max(draws, 1000), seed=seed, progress=False)
     if run.problems:
-        raise ModelError(
-            f"The prior, truncated to positive predictors, could not be sampled. {run.problems[0]}"
-        )
+        raise ModelError(f"The prior, truncated to positive predictors, could not be sampled. {run.problems[0]}")
     every = run.values.reshape(-1, regression.layout.size)
     return every[:: len(every) // draws][:draws]

@@ -49,9 +49,7 @@ class Segment:
     def take(self, rows: Any) -> "Segment":
         data = {name: value[..., rows] if np.ndim(value) else value for name, value in self.data.items()}
         offsets = {name: offset[rows] for name, offset in self.offsets.items()}
-        return Segment(
-            self.program, data["y"].shape[-1], tuple(part.take(rows) for part in self.parts), offsets, data
-        )
+        return Segment(self.program, data["y"].shape[-1], tuple(part.take(rows) for part in self.parts), offsets, data)
 
     def scaled(self, predictor: str, factors: np.ndarray) -> "Segment":
         """The same rows with one predictor alone, multiplied by `factors`."""
@@ -64,10 +62,7 @@ class Problem:
     """A regression made ready for a fit. `y` and `columns` replace its own with a batch of replicates."""
 
     def __init__(
-        self,
-        regression: Regression,
-        y: np.ndarray | None = None,
-        columns: Mapping[str, np.ndarray] | None = None,
+        self, regression: Regression, y: np.ndarray | None = None, columns: Mapping[str, np.ndarray] | None = None
     ) -> None:
         design, likelihood = regression.design, regression.likelihood
         self.regression, self.layout = regression, regression.layout
@@ -77,21 +72,13 @@ class Problem:
             self.to_raw[where, where] = regression.scalings[name].to_raw
 
         def program(kind: str) -> Program:
-            return program_for(
-                formulas.row, likelihood.family.name, likelihood.link.name, likelihood.masses, kind
-            )
+            return program_for(formulas.row, likelihood.family.name, likelihood.link.name, likelihood.masses, kind)
 
         unit, complement = likelihood.rescale(self.y)
         weight = 1.0 if design.weights is None else design.weights
         data = {"y": unit, "complement": complement, "weight": weight, "tau": likelihood.tau or 0.0}
-        offsets = {
-            name: offset
-            for name in likelihood.predictors
-            if (offset := design.blocks[name].offset) is not None
-        }
-        self.whole = Segment(
-            program("observed"), len(design), tuple(self._parts(columns or {})), offsets, data
-        )
+        offsets = {name: offset for name in likelihood.predictors if (offset := design.blocks[name].offset) is not None}
+        self.whole = Segment(program("observed"), len(design), tuple(self._parts(columns or {})), offsets, data)
         self.kinds = likelihood.kinds(design.y, design.censoring)
         self.segments = [self.whole]
         if self.kinds.any():

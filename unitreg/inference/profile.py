@@ -68,18 +68,14 @@ class _Profile:
         return x + self.basis @ np.subtract(*np.split(found.x, 2)) if found.success else x
 
 
-def profile_loglik(
-    regression: Regression, optimum: Optimum, index: int, points: Iterable[float]
-) -> np.ndarray:
+def profile_loglik(regression: Regression, optimum: Optimum, index: int, points: Iterable[float]) -> np.ndarray:
     """The profile log-likelihood of entry `index` at `points`, on the link scale."""
     profile, points = _Profile(regression, optimum, index), [float(point) for point in points]
     found = {point: profile(point) for point in sorted(points, key=lambda p: abs(p - optimum.values[index]))}
     return np.array([found[point] for point in points])
 
 
-def profile_interval(
-    regression: Regression, optimum: Optimum, index: int, level: float
-) -> tuple[float, float]:
+def profile_interval(regression: Regression, optimum: Optimum, index: int, level: float) -> tuple[float, float]:
     """The values of entry `index` that a likelihood-ratio test at `level` keeps. An end may be infinite."""
     from scipy.optimize import brentq
 

@@ -14,6 +14,4 @@ def bar(total: int, description: str, enabled: bool, unit: str) -> Any:
         from tqdm.auto import tqdm
 
     watched = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
-    return tqdm(
-        total=total, desc=description, unit=unit, disable=not (enabled and watched), delay=_DELAY, leave=False
-    )
+    return tqdm(total=total, desc=description, unit=unit, disable=not (enabled and watched), delay=_DELAY, leave=False)

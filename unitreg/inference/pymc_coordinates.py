@@ -50,17 +50,13 @@ class _Whitening(Transform):
 
     def log_jac_det(self, value: Any, *inputs: Any) -> Any:
         linked, jacobian = self._linked(value, *_carried(inputs))
-        return jacobian + {"positive": linked, "share": -pt.softplus(linked) - pt.softplus(-linked)}.get(
-            self.on, 0.0
-        )
+        return jacobian + {"positive": linked, "share": -pt.softplus(linked) - pt.softplus(-linked)}.get(self.on, 0.0)
 
     def forward(self, value: Any, *inputs: Any) -> Any:
         centre, scale, lower = _carried(inputs)
         linked = {"positive": pt.log, "share": pm.math.logit}.get(self.on, pt.as_tensor)(value)
         if self.walled:
-            linked += scale * (
-                pt.log1mexp((lower - linked) / scale) - pt.log1mexp((linked - self.upper) / scale)
-            )
+            linked += scale * (pt.log1mexp((lower - linked) / scale) - pt.log1mexp((linked - self.upper) / scale))
         z = (linked - centre) / scale
         z = z if self.factor is None else pt.dot(np.linalg.inv(self.factor), z)
         return _REACH * pt.sinh(z / _REACH)
@@ -83,9 +79,7 @@ def _carried(inputs: tuple[Any, ...]) -> tuple[Any, ...]:
     return tuple(v for v in inputs if isinstance(v.type, pt.TensorType) and v.dtype == "float64")[-3:]
 
 
-def _declare(
-    name: str, law: Law, transform: _Whitening, carried: tuple[Any, ...], drawable: bool, dims: Any
-) -> Any:
+def _declare(name: str, law: Law, transform: _Whitening, carried: tuple[Any, ...], drawable: bool, dims: Any) -> Any:
     def draws(centre: Any, _scale: Any, _lower: Any, size: Any) -> Any:
         return law(size=centre.shape if size is None or not isinstance(size.type, pt.TensorType) else size)
 
@@ -121,15 +115,7 @@ class PymcCoordinates:
             self.root[:, self.ridge.entry] = 0
 
     def scalars(
-        self,
-        name: str,
-        law: Law,
-        placed: list[PlacedPrior],
-        known: Entries,
-        *,
-        added: Any,
-        floor: Any,
-        dims: Any,
+        self, name: str, law: Law, placed: list[PlacedPrior], known: Entries, *, added: Any, floor: Any, dims: Any
     ) -> Any:
         indices = [prior.index for prior in placed]
         centre, factor = self._given(indices, known)
@@ -140,9 +126,7 @@ class PymcCoordinates:
         if floor is not None:
             lower = 0.0 if placed[0].on == "minimum" else pt.maximum(lower, floor)
         transform = _Whitening(placed[0].on, upper=upper, walled=walled)
-        return _declare(
-            name, law, transform, (centre[0] + added, abs(factor[0, 0]), lower), self.drawable, None
-        )
+        return _declare(name, law, transform, (centre[0] + added, abs(factor[0, 0]), lower), self.drawable, None)
 
     def standard_effects(self, name: str, term: Term, sds: Any, dims: tuple[str, str]) -> Any:
         evidence = next(evidence for evidence in self.geometry.evidence if evidence.term is term)
@@ -162,18 +146,14 @@ class PymcCoordinates:
         if ridge and indices == [ridge.entry]:
             spread = np.ptp(ridge.at(np.array([-1.0, 1.0]))[:, ridge.entry]) / 2
             return base[indices], np.array([[spread * self.to_raw[ridge.entry, ridge.entry]]])
-        earlier = [
-            index for index in known if index < self.layout.n_fixed and not (ridge and index == ridge.entry)
-        ]
+        earlier = [index for index in known if index < self.layout.n_fixed and not (ridge and index == ridge.entry)]
         if ridge and ridge.entry in known:
             base = base + self._along(ridge, known[ridge.entry])
         factor = np.linalg.qr(self.root[earlier + indices].T, mode="r").T
         count, centre = len(earlier), base[indices]
         if earlier and indices[0] < self.layout.n_fixed:
             regression = np.linalg.solve(factor[:count, :count].T, factor[count:, :count].T).T
-            centre = centre + pt.dot(
-                regression, pt.stack([known[index] for index in earlier]) - base[earlier]
-            )
+            centre = centre + pt.dot(regression, pt.stack([known[index] for index in earlier]) - base[earlier])
         return centre, factor[count:, count:]
 
     def _along(self, ridge: Ridge, value: Any) -> Any:

@@ -46,9 +46,7 @@ def starting_point(
         if regression.design.blocks["mu"].has_intercept:
             residuals = linked - np.vecmat(coefficients, columns)
             x[..., 0] += np.quantile(residuals, likelihood.tau or 0.5, axis=-1, method="lower")
-    centres = {
-        s.name: s.centre + s.in_response_units * np.log(regression.typical) for s in likelihood.family.shapes
-    }
+    centres = {s.name: s.centre + s.in_response_units * np.log(regression.typical) for s in likelihood.family.shapes}
     for name, centre in centres.items():
         set_level(name, centre - np.mean(rows.offsets.get(name, 0.0)))
     for mass in likelihood.masses:
@@ -62,18 +60,14 @@ def starting_point(
 
     location = np.vecmat(x[..., layout.fixed["mu"]], columns) + offset
     order = np.argsort(linked + offset - location, axis=-1)
-    judges = (
-        order if every_row else order[..., np.linspace(0, rows.rows - 1, min(_JUDGES, rows.rows)).astype(int)]
-    )
-    y, complement, location = (
-        np.take_along_axis(a, judges, -1) for a in (y, rows.data["complement"], location)
-    )
+    judges = order if every_row else order[..., np.linspace(0, rows.rows - 1, min(_JUDGES, rows.rows)).astype(int)]
+    y, complement, location = (np.take_along_axis(a, judges, -1) for a in (y, rows.data["complement"], location))
     for shape in (shape for shape in likelihood.family.shapes if not shape.weak):
         eta = {"mu": location, **centres, shape.name: centres[shape.name] + _GRID.reshape(-1, *[1] * y.ndim)}
         arguments = likelihood.arguments(NUMPY, eta)
-        scores = likelihood.family.logpdf(
-            NUMPY, Point.of(NUMPY, y, complement), *arguments, likelihood.tau
-        ).sum(axis=-1)
+        scores = likelihood.family.logpdf(NUMPY, Point.of(NUMPY, y, complement), *arguments, likelihood.tau).sum(
+            axis=-1
+        )
         best = _GRID[np.argmax(np.where(np.isfinite(scores), scores, -np.inf), axis=0)]
         set_level(shape.name, centres[shape.name] + best - np.mean(rows.offsets.get(shape.name, 0.0)))
     return admit(x)

@@ -24,9 +24,7 @@ class _Chunk:
         self.blur: np.ndarray | None = None
         self.shape = segment.data["y"].shape
         pairs = [f"d:{a}:{b}" for a in predictors for b in predictors]
-        self.program = segment.program.bind(
-            segment.data, ["logp", *(f"d:{name}" for name in predictors), *pairs]
-        )
+        self.program = segment.program.bind(segment.data, ["logp", *(f"d:{name}" for name in predictors), *pairs])
 
     def predictors(self, x: np.ndarray) -> dict[str, np.ndarray]:
         eta = dict(self.offsets)
@@ -61,8 +59,7 @@ class Surface:
         size = problem.whole.rows if self.layout.terms else _CHUNK
         self._chunks = [
             _Chunk(
-                segment if segment.rows <= size else segment.take(slice(first, first + size)),
-                tuple(self.layout.fixed),
+                segment if segment.rows <= size else segment.take(slice(first, first + size)), tuple(self.layout.fixed)
             )
             for segment in problem.segments
             for first in range(0, segment.rows, size)
@@ -76,9 +73,7 @@ class Surface:
         """
         for chunk in self._chunks:
             shares = zip(chunk.parts, chunk.matrices, strict=True)
-            chunk.blur = np.sqrt(
-                sum(variances[part.where] @ (m * m) for part, m in shares if part.predictor == "mu")
-            )
+            chunk.blur = np.sqrt(sum(variances[part.where] @ (m * m) for part, m in shares if part.predictor == "mu"))
             if self.positive:
                 chunk.blur = np.minimum(chunk.blur, chunk.predictors(x)["mu"] / 3)
 
@@ -93,15 +88,8 @@ class Surface:
     def __call__(self, x: np.ndarray, barrier: float = 0.0) -> Local:
         """`barrier` weights a term that keeps a positive predictor off zero, and does nothing under other links."""
         etas = [chunk.predictors(x) for chunk in self._chunks]
-        if (
-            self.positive
-            and x.ndim == 1
-            and not self.layout.terms
-            and min(eta["mu"].min() for eta in etas) <= 0
-        ):
-            return Local(
-                x, np.array(-np.inf), 0 * x, np.zeros((len(x), len(x)))
-            )  # most of a search along the wall
+        if self.positive and x.ndim == 1 and not self.layout.terms and min(eta["mu"].min() for eta in etas) <= 0:
+            return Local(x, np.array(-np.inf), 0 * x, np.zeros((len(x), len(x))))  # most of a search along the wall
         wall = _barrier([eta["mu"] for eta in etas]) if self.positive else None
         value = np.zeros(x.shape[:-1]) if wall is None else barrier * wall.value
         gradient, push = np.zeros_like(x), 0.0
@@ -117,13 +105,10 @@ class Surface:
                 push = push + chunk.matrices[0] @ slope[..., None]
             value = value + chunk.by_row(rows["logp"]).sum(axis=-1)
             for part, matrix in zip(chunk.parts, chunk.matrices, strict=True):
-                gradient[..., part.where] += (matrix @ chunk.by_row(rows[f"d:{part.predictor}"])[..., None])[
-                    ..., 0
-                ]
+                gradient[..., part.where] += (matrix @ chunk.by_row(rows[f"d:{part.predictor}"])[..., None])[..., 0]
             for (i, first), (j, second) in self._pairs:
                 weighted = (
-                    chunk.matrices[j]
-                    * chunk.by_row(rows[f"d:{first.predictor}:{second.predictor}"])[..., None, :]
+                    chunk.matrices[j] * chunk.by_row(rows[f"d:{first.predictor}:{second.predictor}"])[..., None, :]
                 )
                 block = chunk.matrices[i] @ (weighted.mT if isinstance(weighted, np.ndarray) else weighted.T)
                 blocks[i, j] = blocks[i, j] - block if (i, j) in blocks else -block

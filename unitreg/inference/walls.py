@@ -72,9 +72,7 @@ def floor_bend(posterior: LogPosterior, mode: Local, covariance: np.ndarray, pre
     lean *= _width(lean, precision) if lean.any() else 0
     # Rows far from 0 may fall with it. The sampler would take one that got there for a divergence.
     errors = np.sqrt(_variances(location.columns, covariance[location.where, location.where]))
-    guarded = np.flatnonzero(
-        (posterior.likelihood.location(mode.x) < _FAR * errors) | bool(posterior.layout.terms)
-    )
+    guarded = np.flatnonzero((posterior.likelihood.location(mode.x) < _FAR * errors) | bool(posterior.layout.terms))
     columns = location.columns[:, guarded]
     needed = np.max(-(lean[location.where] @ columns) / (rising[location.where] @ columns), initial=0)
     direction = lean + (needed + 0.25 * _width(rising, precision)) * rising

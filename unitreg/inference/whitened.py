@@ -15,10 +15,7 @@ from unitreg.inference.ridge import Ridge
 from unitreg.inference.walls import Bend
 from unitreg.regression import Prior
 
-_FAR, _SHALLOW = (
-    12.0,
-    14.0,
-)  # a normal posterior falls by 72 at 12 standard deviations, and a t on 10 rows by 14
+_FAR, _SHALLOW = (12.0, 14.0)  # a normal posterior falls by 72 at 12 standard deviations, and a t on 10 rows by 14
 _MOST_RIDGES = 8
 
 
@@ -37,8 +34,7 @@ class Whitened:
         self._linear(count, whitening, Each(self._x))
         for row, ridge in enumerate(geometry.ridges, count):
             self._bend(
-                ridge,
-                self._stored([Dense(Tape.input, geometry.root[[row]]), Offset(0, geometry.centre[[row]])]),
+                ridge, self._stored([Dense(Tape.input, geometry.root[[row]]), Offset(0, geometry.centre[[row]])])
             )
         for wall, bend in zip(priors.walls, geometry.prior_bends, strict=True):
             # Two shifts of one coefficient would not reach the whole support; the prior's own -inf serves then.
@@ -80,10 +76,7 @@ class Whitened:
 
     def _bend(self, ridge: Ridge, along: Port) -> None:
         slope = self.tape.reserve(1)
-        outputs = {
-            "height": [Dense(self._x, ridge.bends.T)],
-            "slope": [Dense(slope, ridge.bends[[ridge.entry]].T)],
-        }
+        outputs = {"height": [Dense(self._x, ridge.bends.T)], "slope": [Dense(slope, ridge.bends[[ridge.entry]].T)]}
         shape = {"knot": ridge.knots, "width": ridge.rounding}
         self.tape.stage(program_for(formulas.ramp), len(ridge.knots), {"value": [along]}, outputs, **shape)
         total = [Uniform(slope), Offset(0, ridge.direction[[ridge.entry]])]
@@ -134,8 +127,7 @@ class Whitened:
             inputs[f"correlation{i}"] = [Uniform(self._x + term.correlations.start + i)]
         outputs = {f"effect{i}": [Each(self._x + term.coefficients.start + i * levels)] for i in effects}
         information = {
-            f"information{i},{j}": evidence.information[:, i, j]
-            for i, j in combinations_with_replacement(effects, 2)
+            f"information{i},{j}": evidence.information[:, i, j] for i, j in combinations_with_replacement(effects, 2)
         }
         self.tape.stage(program_for(formulas.effects, len(effects)), levels, inputs, outputs, **information)
 

@@ -34,9 +34,7 @@ class NotebookFigure(Figure):
         return buffer.getvalue()
 
 
-def panels(
-    count: int, ax: Axes | None = None, choose: str = "", least_width: float = 0.0
-) -> tuple[Figure, list[Axes]]:
+def panels(count: int, ax: Axes | None = None, choose: str = "", least_width: float = 0.0) -> tuple[Figure, list[Axes]]:
     """A new figure of `count` panels, or the user's `ax`. `choose` is the argument that picks one panel."""
     if ax is not None:
         if not isinstance(ax, Axes):
@@ -124,11 +122,7 @@ def dots(ax: Axes, x: Any, y: np.ndarray, sizes: np.ndarray | None = None, **sty
         kept = np.unique([*sample, *order[:_EXTREMES], *order[-_EXTREMES:]])
     crowding = np.log10(max(count, 1))
     area = np.interp(crowding, [1.5, 4.3], [22, 3]) * (1 if sizes is None else sizes[kept])
-    look: dict[str, Any] = {
-        "color": DATA,
-        "alpha": np.interp(crowding, [1.5, 4.3], [0.75, 0.15]),
-        "linewidths": 0,
-    }
+    look: dict[str, Any] = {"color": DATA, "alpha": np.interp(crowding, [1.5, 4.3], [0.75, 0.15]), "linewidths": 0}
     look |= style
     return ax.scatter(x[kept], y[kept], area, rasterized=count > 2000, **look)
 

@@ -60,9 +60,7 @@ def quantiles(
     name: Any = covariates.first_covariate(design) if column is None else column
     setting = Setting.of(design, at, (name,))
     levels = checked_kind(fit.regression.likelihood, "quantile", q, ("quantile",))[1]
-    requests: Requests = {
-        f"{each:g} quantile": ({}, {"q": each}) for each in np.unique(levels)[::-1].tolist()
-    }
+    requests: Requests = {f"{each:g} quantile": ({}, {"q": each}) for each in np.unique(levels)[::-1].tolist()}
     return _draw(fit, name, setting, requests, level, ax, with_data=True)
 
 
@@ -125,9 +123,7 @@ def _draw(
     design, grid = fit.regression.design, covariates.grid(fit.regression.design, column)
     with warnings.catch_warnings(action="ignore", category=DataWarning):  # it names rows of the grid
         tables = [
-            fit.predict(
-                setting.table({column: grid} | fixed, len(grid)), level=level, groups=setting.groups, **how
-            )
+            fit.predict(setting.table({column: grid} | fixed, len(grid)), level=level, groups=setting.groups, **how)
             for fixed, how in requests.values()
         ]
     discrete = covariates.levels_of(design, column) is not None
@@ -143,9 +139,7 @@ def _draw(
         lower, upper = table.lower.clip(lower=low), table.upper.clip(upper=high)
         if discrete:
             ax.vlines(x + shift, lower, upper, style["color"], linewidth=1.7, zorder=3)
-            (entries[name],) = ax.plot(
-                x + shift, table.estimate, style["marker"], color=style["color"], markersize=5
-            )
+            (entries[name],) = ax.plot(x + shift, table.estimate, style["marker"], color=style["color"], markersize=5)
         else:
             canvas.band(ax, x, lower, np.maximum(upper, lower), colour=style["color"])
             entries[name] = canvas.curve(ax, x, table.estimate, style)

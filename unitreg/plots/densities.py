@@ -62,9 +62,7 @@ class _Mixture:
 
 @np.errstate(all="ignore")
 def _curves(law: Conditional, y: np.ndarray) -> dict[str, np.ndarray]:
-    density, above = (
-        special.logsumexp(f(y), axis=-1) - np.log(law.shape[-1]) for f in (law.logpdf, law.logccdf)
-    )
+    density, above = (special.logsumexp(f(y), axis=-1) - np.log(law.shape[-1]) for f in (law.logpdf, law.logccdf))
     return {"density": np.exp(density), "cdf": -np.expm1(above), "hazard": np.exp(density - above)}
 
 
@@ -136,10 +134,7 @@ def distribution(
 def _mixtures(named: dict[str, Fit], at: Any) -> tuple[dict[str, _Mixture], str]:
     """The distributions to draw by their names in the legend, and a caption."""
     if at is None:
-        counts = {
-            name: _AVERAGED_ROWS * bool(fit.regression.design.recipe.covariates)
-            for name, fit in named.items()
-        }
+        counts = {name: _AVERAGED_ROWS * bool(fit.regression.design.recipe.covariates) for name, fit in named.items()}
         return {
             name: _Mixture(fit, unweighted(fit.regression, counts[name] or 1).design.blocks)
             for name, fit in named.items()

@@ -21,11 +21,7 @@ _FEW_POINTS = np.linspace(-3, 3, 5)  # in standard errors
 
 
 def paths(
-    quantile_paths: QuantilePaths,
-    terms: str | list[str] | None = None,
-    *,
-    level: float = 0.95,
-    ax: Axes | None = None,
+    quantile_paths: QuantilePaths, terms: str | list[str] | None = None, *, level: float = 0.95, ax: Axes | None = None
 ) -> Figure:
     """Each coefficient against the quantile that it describes, with its intervals.
 
@@ -81,9 +77,7 @@ def profile(
         Axes to draw one panel on.
     """
     if not isinstance(checked_fit(fit), MLFit):
-        raise ModelError(
-            "Profile likelihoods need model.fit_mle(). For a posterior use arviz.plot_dist(fit.idata)."
-        )
+        raise ModelError("Profile likelihoods need model.fit_mle(). For a posterior use arviz.plot_dist(fit.idata).")
     level, table = checked_level(level), fit.summary(interval="wald")
     choices = [name for name in table.index if name not in fit.regression.likelihood.family.derived]
     names, left_out = _first(chosen("parameter to profile", parameter, choices))

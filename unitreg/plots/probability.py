@@ -19,9 +19,7 @@ _MOST_POINTS = 600
 _SIMULATED = 500_000
 
 
-def pp(
-    fits: Fit | Mapping[str, Fit], *, level: float = 0.95, seed: int = 0, ax: Axes | None = None
-) -> Figure:
+def pp(fits: Fit | Mapping[str, Fit], *, level: float = 0.95, seed: int = 0, ax: Axes | None = None) -> Figure:
     """Each response's probability under its own fitted distribution, in order, against uniform ones.
 
     Parameters
@@ -66,10 +64,7 @@ def qq(fits: Fit | Mapping[str, Fit], *, ax: Axes | None = None) -> Figure:
         observed = Empirical.of_design(fit.regression.design)
         exact = np.flatnonzero(observed.shares)
         kept = exact[thinned(len(exact), _MOST_POINTS)]
-        series[name] = (
-            _fitted_quantiles(fit, (observed.cdf - observed.shares / 2)[kept]),
-            observed.values[kept],
-        )
+        series[name] = (_fitted_quantiles(fit, (observed.cdf - observed.shares / 2)[kept]), observed.values[kept])
     figure, (ax,) = canvas.panels(1, ax)
     if all(canvas.is_skewed(fit.regression.design.y) for fit in named.values()):
         canvas.log_axis(ax, "x")
@@ -95,9 +90,7 @@ def _responses(named: dict[str, Fit]) -> str:
 def _draw(ax: Axes, series: dict[str, tuple[np.ndarray, np.ndarray]]) -> None:
     entries: dict[str, Any] = {}
     for (name, (x, y)), style in zip(series.items(), canvas.styles(len(series)), strict=True):
-        entries[name] = canvas.dots(
-            ax, x, y, color=style["color"], marker=style["marker"], alpha=0.8, zorder=3
-        )
+        entries[name] = canvas.dots(ax, x, y, color=style["color"], marker=style["marker"], alpha=0.8, zorder=3)
     everything = np.concatenate([values for pair in series.values() for values in pair])
     ends = [everything.min(), everything.max()]
     ax.plot(ends, ends, **canvas.GUIDE)

@@ -57,9 +57,7 @@ def predictive(
     totals = np.pad(np.cumsum(weights[order], axis=1), ((0, 0), (1, 0))) / weights.sum()
 
     def cdfs(y: np.ndarray) -> np.ndarray:
-        return np.array(
-            [t[np.searchsorted(s, y, side="right")] for s, t in zip(simulated, totals, strict=True)]
-        )
+        return np.array([t[np.searchsorted(s, y, side="right")] for s, t in zip(simulated, totals, strict=True)])
 
     ends, colour = median_and_ends(level), canvas.COLOURS[0]
     figure, axes = canvas.panels(len(kinds), ax, "kind")
@@ -76,18 +74,16 @@ def predictive(
             middle, lower, upper = np.quantile(np.diff(cdfs(closed)), ends, axis=0)
             centres = canvas.spaced(low, high, 2 * len(edges) - 1, log)[1::2]
             panel.vlines(centres, lower, upper, colour, linewidth=1.2)
-            (entries["simulated: median and interval"],) = panel.plot(
-                centres, middle, "o", color=colour, markersize=3
-            )
+            (entries["simulated: median and interval"],) = panel.plot(centres, middle, "o", color=colour, markersize=3)
             canvas.label(panel, name, "Share of observations")
         else:
             y = canvas.spaced(low, high, _GRID, log)
             curves = cdfs(y)
             canvas.band(panel, y, *np.quantile(curves, ends[1:], axis=0))
             entries[observed.name] = (*entries.get(observed.name, ())[:1], observed.draw_cdf(panel))
-            entries["simulated data sets"] = panel.plot(
-                y, curves[:_CURVES].T, color=colour, linewidth=0.5, alpha=0.4
-            )[0]
+            entries["simulated data sets"] = panel.plot(y, curves[:_CURVES].T, color=colour, linewidth=0.5, alpha=0.4)[
+                0
+            ]
             canvas.label(panel, name, "Cumulative probability")
     canvas.legend(axes, entries)
     beyond = np.mean((simulated < low) | (simulated > high))

@@ -25,12 +25,7 @@ _OUTLIER_MARKERS = "Ds^"
 
 
 def residuals(
-    fit: Fit,
-    kind: str | list[str] | None = None,
-    *,
-    level: float = 0.95,
-    seed: int = 0,
-    ax: Axes | None = None,
+    fit: Fit, kind: str | list[str] | None = None, *, level: float = 0.95, seed: int = 0, ax: Axes | None = None
 ) -> Figure:
     """Quantile residuals against normal quantiles and against the fitted medians, and Cox-Snell residuals.
 

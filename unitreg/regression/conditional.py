@@ -91,9 +91,7 @@ class Conditional:
     @np.errstate(all="ignore")
     def sample(self, rng: np.random.Generator, size: tuple[int, ...] | None = None) -> np.ndarray:
         size = self.shape if size is None else size
-        draws = self._in_units(
-            self.likelihood.family.sample(rng, *self._arguments, self.likelihood.tau, size)
-        )
+        draws = self._in_units(self.likelihood.family.sample(rng, *self._arguments, self.likelihood.tau, size))
         if self.likelihood.masses:
             lower, upper = self.likelihood.bounds
             u = rng.random(size)

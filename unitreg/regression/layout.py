@@ -52,9 +52,7 @@ class Term:
 
     def factor(self, values: np.ndarray) -> np.ndarray:
         """The Cholesky factor of the effects' covariance, with shape (..., effects, effects)."""
-        log_sds, free = (
-            list(np.moveaxis(values[..., part], -1, 0)) for part in (self.log_sds, self.correlations)
-        )
+        log_sds, free = (list(np.moveaxis(values[..., part], -1, 0)) for part in (self.log_sds, self.correlations))
         result = np.zeros((*values.shape[:-1], len(log_sds), len(log_sds)))
         for i, row in enumerate(covariance_factor(NUMPY, log_sds, free)):
             result[..., i, : i + 1] = np.stack(row, axis=-1)
@@ -77,6 +75,11 @@ class Reported:
 
 def prefix(predictor: str) -> str:
     return "" if predictor == "mu" else f"{predictor}_"
+
+
+def variable_name(text: str) -> str:
+    """A user's label as the name of a variable. PyMC and netCDF give "/" and "::" meanings of their own."""
+    return text.replace("/", "÷").replace("::", ":")
 
 
 def covariance_factor(xp: Any, log_sds: Sequence[Any], free: Sequence[Any]) -> list[list[Any]]:

@@ -39,20 +39,12 @@ class PlacedPrior:
 
 
 def place_priors(
-    given: Mapping[str, Any] | None,
-    design: Design,
-    layout: Layout,
-    scalings: Mapping[str, Scaling],
-    typical: float,
+    given: Mapping[str, Any] | None, design: Design, layout: Layout, scalings: Mapping[str, Scaling], typical: float
 ) -> dict[str, PlacedPrior]:
     """Every prior by its summary label. `typical` is the median response on the family's own scale."""
-    priors = dict(_coefficient_priors(design, layout, scalings, typical)) | dict(
-        _term_priors(design, layout, scalings)
-    )
+    priors = dict(_coefficient_priors(design, layout, scalings, typical)) | dict(_term_priors(design, layout, scalings))
     if given is not None and not isinstance(given, Mapping):
-        raise ModelError(
-            "priors must be a dict from summary labels to priors, such as {'x': 'Normal(0, 1)'}."
-        )
+        raise ModelError("priors must be a dict from summary labels to priors, such as {'x': 'Normal(0, 1)'}.")
     settable = [label for label, placed in priors.items() if placed.on != "share"]
     for label, text in (given or {}).items():
         if label not in settable:
@@ -67,9 +59,7 @@ def place_priors(
                 f"{label} is positive, but its prior {prior} covers ({lower:g}, {upper:g}). "
                 "Use one such as Gamma, LogNormal, HalfNormal or Exponential."
             )
-        priors[label] = PlacedPrior(
-            prior, "positive" if default.on == "positive" else "coefficient", default.index
-        )
+        priors[label] = PlacedPrior(prior, "positive" if default.on == "positive" else "coefficient", default.index)
     return priors
 
 
@@ -82,9 +72,7 @@ def _coefficient_priors(
     for shape in likelihood.family.shapes:
         normals[shape.name] = (shape.centre + shape.in_response_units * math.log(typical), shape.width, 1.0)
     # Nearly collinear columns, such as a year and its square, need large coefficients that cancel.
-    widening = {
-        name: np.sqrt(np.maximum(s.collinearity(design.weights) / 4, 1)) for name, s in scalings.items()
-    }
+    widening = {name: np.sqrt(np.maximum(s.collinearity(design.weights) / 4, 1)) for name, s in scalings.items()}
     for row in layout.reported:
         if row.role not in ("coefficient", "shape") or row.index is None:
             continue
@@ -106,9 +94,7 @@ def _coefficient_priors(
         yield row.label, PlacedPrior(prior, on, row.index)
 
 
-def _term_priors(
-    design: Design, layout: Layout, scalings: Mapping[str, Scaling]
-) -> Iterator[tuple[str, PlacedPrior]]:
+def _term_priors(design: Design, layout: Layout, scalings: Mapping[str, Scaling]) -> Iterator[tuple[str, PlacedPrior]]:
     for term in layout.terms:
         source = term.source(design.blocks)
         for effect, label in enumerate(term.sd_labels):
@@ -120,7 +106,5 @@ def _term_priors(
             shape = _LKJ_SHAPE + (len(term.effects) - 2 - column) / 2
             yield (
                 label,
-                PlacedPrior(
-                    Prior("Beta", alpha=shape, beta=shape), "share", term.correlations.start + number
-                ),
+                PlacedPrior(Prior("Beta", alpha=shape, beta=shape), "share", term.correlations.start + number),
             )

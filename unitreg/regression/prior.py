@@ -11,12 +11,7 @@ import numpy as np
 from unitreg.errors import ModelError, suggestion
 
 _LONGEST = 500
-_UNUSABLE = {
-    "Interpolated",
-    "LogitNormal",
-    "PolyaGamma",
-    "Rice",
-}  # no second derivative, or no declared support
+_UNUSABLE = {"Interpolated", "LogitNormal", "PolyaGamma", "Rice"}  # no second derivative, or no declared support
 
 
 class Prior:
@@ -120,9 +115,7 @@ def _checked_support(prior: Prior) -> tuple[float, float]:
 
     uncompiled = Mode(linker="py", optimizer=None)
     if not prior.arguments.keys() <= set(_argument_names(prior.name)):
-        raise ModelError(
-            f"The prior {prior} has an unknown argument: {prior.name} takes {_listed(prior.name)}."
-        )
+        raise ModelError(f"The prior {prior} has an unknown argument: {prior.name} takes {_listed(prior.name)}.")
     try:
         variable = pymc_class(prior.name).dist(**{k: np.float64(v) for k, v in prior.arguments.items()})
         transform = _default_transform(variable.owner.op, variable)

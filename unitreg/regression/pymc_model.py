@@ -9,7 +9,7 @@ import pytensor.tensor as pt
 
 from unitreg.design import SmoothTerm
 from unitreg.families.symbolic import PYTENSOR
-from unitreg.regression.layout import Term, covariance_factor, prefix
+from unitreg.regression.layout import Term, covariance_factor, prefix, variable_name
 from unitreg.regression.placed_priors import PlacedPrior
 from unitreg.regression.prior import Prior, pymc_class
 from unitreg.regression.pymc_response import declare_response
@@ -26,15 +26,7 @@ class Coordinates(Protocol):
     """Declares variables whose priors are as given, in coordinates that a sampler finds easy."""
 
     def scalars(
-        self,
-        name: str,
-        law: Law,
-        placed: list[PlacedPrior],
-        known: Entries,
-        *,
-        added: Any,
-        floor: Any,
-        dims: Any,
+        self, name: str, law: Law, placed: list[PlacedPrior], known: Entries, *, added: Any, floor: Any, dims: Any
     ) -> Any:
         """The quantity under each prior in `placed`: its entry plus `added`, which must exceed any `floor`."""
 
@@ -48,21 +40,11 @@ def build_pymc_model(regression: Regression, coordinates: Coordinates) -> pm.Mod
     with pm.Model(coords={"row": np.arange(len(regression.design))}) as model:
         shares = [(term.predictor, builder.term(term)) for term in layout.terms]
         # mu comes last, as its intercept may have to clear all the rest; a weak shape leads the others.
-        order = sorted(
-            layout.fixed, key=lambda name: (name == "mu", name not in regression.likelihood.weak_shapes)
-        )
-        eta = {
-            name: builder.predictor(name, [share for owner, share in shares if owner == name])
-            for name in order
-        }
+        order = sorted(layout.fixed, key=lambda name: (name == "mu", name not in regression.likelihood.weak_shapes))
+        eta = {name: builder.predictor(name, [share for owner, share in shares if owner == name]) for name in order}
         builder.reported()
         declare_response(regression, eta)
     return model
-
-
-def _safe(name: str) -> str:
-    """PyMC and netCDF give "/" and "::" meanings of their own."""
-    return name.replace("/", "÷").replace("::", ":")
 
 
 class _Builder:
@@ -75,14 +57,12 @@ class _Builder:
     def term(self, term: Term) -> Any:
         """Declare a group or smooth term, and return its share of the predictor."""
         indices = range(self.layout.size)
-        log_sds, free = (
-            [self._scalar(index) for index in indices[part]] for part in (term.log_sds, term.correlations)
-        )
+        log_sds, free = ([self._scalar(index) for index in indices[part]] for part in (term.log_sds, term.correlations))
         rows = covariance_factor(PYTENSOR, log_sds, free)
         factor = pt.stack([pt.stack([*row, *[0.0] * (len(rows) - len(row))]) for row in rows])
         sds = pt.exp(pt.stack(log_sds))
         self.correlations += [factor[i] @ factor[j] / (sds[i] * sds[j]) for i, j in term.pairs]
-        name = _safe(
+        name = variable_name(
             prefix(term.predictor) + (term.name if term.smooth else f"{'+'.join(term.effects)}|{term.name}")
         )
         dims = (f"{name}_effect", f"{name}_level")
@@ -112,10 +92,9 @@ class _Builder:
         column = 1.0 if block.has_intercept else block.X[:, last]
         floor = pt.max(-rest / column) if positive else None
         on = self.priors[indices[last]][1].on
-        added = {
-            "centre": pt.dot(scaling.means[others], slopes),
-            "minimum": None if floor is None else -floor,
-        }.get(on, 0.0)
+        added = {"centre": pt.dot(scaling.means[others], slopes), "minimum": None if floor is None else -floor}.get(
+            on, 0.0
+        )
         return rest + column * self._scalar(indices[last], added, floor)
 
     def reported(self) -> None:
@@ -126,10 +105,7 @@ class _Builder:
                 model.add_coord(dimension, labels)
                 pm.Deterministic(name, pt.stack(values), dims=dimension)
         for name, function in likelihood.family.derived.items():
-            shapes = (
-                pt.exp(self._coefficients(n) @ self.regression.scalings[n].means)
-                for n in likelihood.shape_names
-            )
+            shapes = (pt.exp(self._coefficients(n) @ self.regression.scalings[n].means) for n in likelihood.shape_names)
             pm.Deterministic(name, function(self.regression.typical, *shapes))
 
     def _vectors(self) -> Iterator[tuple[str, str, list[str], list[Any]]]:
@@ -169,28 +145,17 @@ class _Builder:
 
     def _scalar(self, index: int, added: Any = 0.0, floor: Any = None) -> Any:
         label, placed = self.priors[index]
-        names = {
-            "centre": "{}_at_means",
-            "minimum": "least_predictor",
-            "share": "{}_share",
-            "coefficient": "coef_{}",
-        }
+        names = {"centre": "{}_at_means", "minimum": "least_predictor", "share": "{}_share", "coefficient": "coef_{}"}
         law = _law(placed.prior.name, placed.prior.arguments)
-        name = _safe(names.get(placed.on, "{}").format(label))
-        quantity = self.coordinates.scalars(
-            name, law, [placed], self.known, added=added, floor=floor, dims=None
-        )
-        self.known[index] = {"positive": pt.log, "share": pm.math.logit}.get(placed.on, lambda q: q - added)(
-            quantity
-        )
+        name = variable_name(names.get(placed.on, "{}").format(label))
+        quantity = self.coordinates.scalars(name, law, [placed], self.known, added=added, floor=floor, dims=None)
+        self.known[index] = {"positive": pt.log, "share": pm.math.logit}.get(placed.on, lambda q: q - added)(quantity)
         return self.known[index]
 
 
 def _law(name: str, arguments: Mapping[str, Any]) -> Law:
     def law(size: Any = None) -> Any:
-        return pymc_class(name).dist(
-            **{key: np.float64(value) for key, value in arguments.items()}, size=size
-        )
+        return pymc_class(name).dist(**{key: np.float64(value) for key, value in arguments.items()}, size=size)
 
     law.__name__ = name if any(map(np.ndim, arguments.values())) else str(Prior(name, **arguments))
     return law

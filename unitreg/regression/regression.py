@@ -30,9 +30,7 @@ class Regression:
     typical: float  # the median of the interior responses, on the family's own scale
 
     @classmethod
-    def of(
-        cls, design: Design, likelihood: Likelihood, priors: Mapping[str, Any] | None = None
-    ) -> "Regression":
+    def of(cls, design: Design, likelihood: Likelihood, priors: Mapping[str, Any] | None = None) -> "Regression":
         interior = (design.y > likelihood.bounds[0]) & (design.y < likelihood.bounds[1])
         weights = None if design.weights is None else design.weights[interior]
         typical = float(likelihood.rescale(median(design.y[interior], weights))[0])
@@ -43,12 +41,7 @@ class Regression:
         }
         layout = Layout(likelihood, design.blocks)
         return cls(
-            design,
-            likelihood,
-            layout,
-            scalings,
-            place_priors(priors, design, layout, scalings, typical),
-            typical,
+            design, likelihood, layout, scalings, place_priors(priors, design, layout, scalings, typical), typical
         )
 
     def take(self, positions: np.ndarray) -> "Regression":
@@ -60,11 +53,7 @@ class Regression:
         return replace(self, design=replace(self.design, y=y, censoring=censoring))
 
     def conditional(
-        self,
-        values: np.ndarray,
-        blocks: Mapping[str, Block] | None = None,
-        groups: str = "known",
-        seed: int = 0,
+        self, values: np.ndarray, blocks: Mapping[str, Block] | None = None, groups: str = "known", seed: int = 0
     ) -> Conditional:
         """The response's distribution, with shape (..., rows), on `blocks` or on the fitted rows."""
         blocks = self.design.blocks if blocks is None else blocks
@@ -76,10 +65,7 @@ class Regression:
         """The quantities of `layout.reported` on their natural scales, along the last axis."""
         found = {}
         if self.likelihood.family.derived:
-            at_means = [
-                values[..., self.layout.fixed[n]] @ self.scalings[n].means
-                for n in self.likelihood.shape_names
-            ]
+            at_means = [values[..., self.layout.fixed[n]] @ self.scalings[n].means for n in self.likelihood.shape_names]
             for name, function in self.likelihood.family.derived.items():
                 found[name] = function(self.typical, *np.exp(at_means))
         for term in (term for term in self.layout.terms if term.pairs):
@@ -96,17 +82,13 @@ class Regression:
     @property
     def truncated(self) -> bool:
         """Whether the priors are cut off where `mu`'s predictor is not positive, and do not ensure it themselves."""
-        return self.likelihood.link.positive and all(
-            placed.on != "minimum" for placed in self.priors.values()
-        )
+        return self.likelihood.link.positive and all(placed.on != "minimum" for placed in self.priors.values())
 
     @cached_property
     def aliased(self) -> list[str]:
         """The labels of the coefficients that the data cannot tell from the ones before them."""
         lower, upper = self.likelihood.bounds
-        interior = (
-            (self.design.y > lower) & (self.design.y < upper) if self.likelihood.masses else slice(None)
-        )
+        interior = (self.design.y > lower) & (self.design.y < upper) if self.likelihood.masses else slice(None)
         return [
             prefix(name) + label
             for name, scaling in self.scalings.items()
@@ -125,9 +107,7 @@ class Regression:
 
         scaled = columns / scaling.spreads
         found = (
-            linprog(scaled.mean(axis=0), -scaled, -np.ones(len(scaled)), bounds=(None, None))
-            if scaled.size
-            else None
+            linprog(scaled.mean(axis=0), -scaled, -np.ones(len(scaled)), bounds=(None, None)) if scaled.size else None
         )
         if found is None or not found.success:
             raise ModelError(
@@ -162,9 +142,7 @@ def specify(
     return regression
 
 
-def at_quantile(
-    regression: Regression, tau: float, priors: Mapping[str, Any], constant_shape: bool
-) -> Regression:
+def at_quantile(regression: Regression, tau: float, priors: Mapping[str, Any], constant_shape: bool) -> Regression:
     """The same model for another quantile, with `mu`'s terms in the shape too unless it is to be constant."""
     design, recipe, likelihood = regression.design, regression.design.recipe, regression.likelihood
     tau = checked_likelihood(likelihood.family.name, tau, None, None).tau or 0.5

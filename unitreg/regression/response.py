@@ -26,9 +26,7 @@ def checked_likelihood(family: str, tau: Any, link: str | None, bounds: Any) -> 
             "Leave it out, and ask the fit for quantiles with predict(q=...)."
         )
     if tau is not None and not (isinstance(tau, numbers.Real) and 0 < float(tau) < 1):
-        raise ModelError(
-            f"tau must be a number strictly between 0 and 1, such as 0.5 for the median, not {tau!r}."
-        )
+        raise ModelError(f"tau must be a number strictly between 0 and 1, such as 0.5 for the median, not {tau!r}.")
     level = (0.5 if tau is None else float(tau)) if chosen.has_tau else None
     return Likelihood(chosen, LINKS[link], level, _checked_bounds(bounds, chosen.name, chosen.upper))
 
@@ -62,8 +60,7 @@ def with_masses(likelihood: Likelihood, design: Design, inflated: bool) -> Likel
     present = tuple(mass for mass in MASSES if at[mass].any())
     if present and not inflated:
         counts = " and ".join(
-            f"{at[mass].sum():,} at exactly {y[at[mass]][0]:g} ({rows(design.index[at[mass]])})"
-            for mass in present
+            f"{at[mass].sum():,} at exactly {y[at[mass]][0]:g} ({rows(design.index[at[mass]])})" for mass in present
         )
         raise DataError(
             f"Of the values of the response {name!r} there are {counts}, where the {likelihood.family.name} "
@@ -71,9 +68,7 @@ def with_masses(likelihood: Likelihood, design: Design, inflated: bool) -> Likel
         )
     for mass, bound in zip(MASSES, likelihood.bounds, strict=True):
         if mass not in present and mass in design.blocks and design.blocks[mass].modelled:
-            raise ModelError(
-                f"The response {name!r} is never {bound:g}, so remove the sub-model '{mass} ~ ...'."
-            )
+            raise ModelError(f"The response {name!r} is never {bound:g}, so remove the sub-model '{mass} ~ ...'.")
     _check_interior(likelihood, design, ~(at["zero"] | at["one"]))
     return replace(likelihood, masses=present)
 

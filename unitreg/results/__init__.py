@@ -8,13 +8,4 @@ from unitreg.results.ml_fit import MLFit
 from unitreg.results.paths import QuantilePaths
 from unitreg.results.saving import load
 
-__all__ = [
-    "BayesFit",
-    "DistributionFit",
-    "Fit",
-    "MLFit",
-    "QuantilePaths",
-    "fit_distribution",
-    "load",
-    "prior_tree",
-]
+__all__ = ["BayesFit", "DistributionFit", "Fit", "MLFit", "QuantilePaths", "fit_distribution", "load", "prior_tree"]

@@ -36,11 +36,7 @@ def generator(seed: Any) -> np.random.Generator:
 def checked_numbers(name: str, given: Any) -> np.ndarray:
     """A number or a list of numbers, as an array with no or one dimension."""
     values = np.asarray(given, dtype=object)
-    if (
-        values.ndim > 1
-        or not values.size
-        or not all(isinstance(v, numbers.Real) and v == v for v in values.flat)
-    ):
+    if values.ndim > 1 or not values.size or not all(isinstance(v, numbers.Real) and v == v for v in values.flat):
         raise ModelError(f"{name} must be a number or a list of numbers, not {given!r}.")
     return values.astype(float)
 

@@ -62,9 +62,7 @@ class BayesFit(Fit):
         groups["log_prior"] = idata.parameters(regression.layout, inference.log_prior(regression, values))
         if per_row:
             count = idata.n_observations(regression.design)
-            require_room(
-                values[..., 0].size, count, "Pass thin=10 or more, or use fit.loo(), which works in blocks."
-            )
+            require_room(values[..., 0].size, count, "Pass thin=10 or more, or use fit.loo(), which works in blocks.")
             rows, rng = idata.observations(regression.design, count), np.random.default_rng(self.draws.seed)
             groups["log_likelihood"] = idata.log_likelihood(regression, values, rows)
             groups["posterior_predictive"] = idata.predictive(regression, values, rows, rng)
@@ -74,9 +72,7 @@ class BayesFit(Fit):
     def own_groups(self, thin: int = 1) -> dict[str, "xr.Dataset"]:
         groups = idata.parameter_groups(self.regression, self.draws.values[:, ::thin], "posterior")
         if self.draws.stats:
-            groups["sample_stats"] = idata.by_draw(
-                {name: v[:, ::thin] for name, v in self.draws.stats.items()}
-            )
+            groups["sample_stats"] = idata.by_draw({name: v[:, ::thin] for name, v in self.draws.stats.items()})
         return groups | idata.data_groups(self.regression.design)
 
     def simulation_values(self, draws: int, rng: np.random.Generator) -> np.ndarray:

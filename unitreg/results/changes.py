@@ -42,9 +42,7 @@ def changes(design: Design, column: str) -> Iterator[Change]:
 def _slope(design: Design, column: str, values: pd.Series) -> Change:
     if values.dtype.kind in "Mm":
         change = _around(design, column, values, pd.Timedelta(seconds=1))
-        change = change._replace(
-            label=f"{column} (per day)", distance=change.distance / np.timedelta64(1, "D")
-        )
+        change = change._replace(label=f"{column} (per day)", distance=change.distance / np.timedelta64(1, "D"))
         steepest = _steepness(change).max(axis=0, initial=0)
     else:
         scale = spread(values.to_numpy(), None)
@@ -88,17 +86,11 @@ def _steepness(change: Change) -> np.ndarray:
 
 def _columns(blocks: Mapping[str, Block]) -> np.ndarray:
     """A smooth is stood for by its linear part, which is in `X`."""
-    parts = (
-        part
-        for block in blocks.values()
-        for part in (block.X, block.offset, *(g.values for g in block.groups))
-    )
+    parts = (part for block in blocks.values() for part in (block.X, block.offset, *(g.values for g in block.groups)))
     return np.column_stack([part for part in parts if part is not None])
 
 
-def _blocks_at(
-    design: Design, column: str, value: Any, held: pd.DataFrame | None = None
-) -> Mapping[str, Block]:
+def _blocks_at(design: Design, column: str, value: Any, held: pd.DataFrame | None = None) -> Mapping[str, Block]:
     frame = design.frame.copy(deep=False)
     frame[column] = value
     return design.recipe.apply(frame, held=held).blocks

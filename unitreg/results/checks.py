@@ -96,6 +96,5 @@ def boundaries(labels: list[str], optimum: "Optimum") -> list[str]:
     for index, reason in optimum.boundaries.items():
         by_reason[reason.rstrip(".")].append(labels[index])
     return [
-        f"There is no standard error for {some(found)}, at a boundary: {reason}."
-        for reason, found in by_reason.items()
+        f"There is no standard error for {some(found)}, at a boundary: {reason}." for reason, found in by_reason.items()
     ]

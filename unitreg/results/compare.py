@@ -119,9 +119,7 @@ def _checked_criterion(named: dict[Any, Any], criterion: str | None) -> str:
         require_choice("criterion", criterion, (*_SCORERS, *_INFORMATION))
         given.add(criterion)
     if len(given) > 1:
-        raise ModelError(
-            f"Models are compared by one criterion, but these mix {' and '.join(sorted(given))}."
-        )
+        raise ModelError(f"Models are compared by one criterion, but these mix {' and '.join(sorted(given))}.")
     chosen = given.pop() if given else "loo" if True in bayesian else "aic"
     if chosen in _INFORMATION and True in bayesian:
         raise ModelError(f"{chosen!r} is for maximum-likelihood fits. Use 'loo', 'kfold' or 'mse'.")
@@ -148,8 +146,7 @@ def _information_table(
     table["weight"] = np.exp(-behind / 2) / np.exp(-behind / 2).sum()
     best, *rest = table.index
     outcomes = [Outcome("")] + [
-        compare_pair(fits[name], fits[best], f"{name!r} and {best!r}", test, replicates, **options)
-        for name in rest
+        compare_pair(fits[name], fits[best], f"{name!r} and {best!r}", test, replicates, **options) for name in rest
     ]
     for column, values in zip(Outcome._fields, zip(*outcomes, strict=True), strict=True):
         table[column] = values

@@ -40,9 +40,7 @@ def fit_distribution(values: Any, name: str) -> "DistributionFit":
     """
     require_choice("distribution", name, TEXTBOOK)
     if isinstance(values, pd.DataFrame) or np.asarray(values, dtype=object).ndim != 1:
-        raise DataError(
-            "values must be one column of numbers: a list, an array or a Series such as data['y']."
-        )
+        raise DataError("values must be one column of numbers: a list, an array or a Series such as data['y'].")
     sample = (
         values
         if isinstance(values, pd.Series)
@@ -151,9 +149,7 @@ class DistributionFit(MLFit):
             found = np.array([self._solve(number, first, value, self.point) for value in points])
         if np.isnan(found).any():
             raise ModelError(f"{label} cannot be {points[np.isnan(found)][0]:g}.")
-        return points, found if others else inference.profile_loglik(
-            self.regression, self.optimum, first, found
-        )
+        return points, found if others else inference.profile_loglik(self.regression, self.optimum, first, found)
 
     @np.errstate(all="ignore")
     def _best_with(self, number: int, value: float) -> float:
@@ -183,9 +179,7 @@ class DistributionFit(MLFit):
 
     def _loglik(self, values: np.ndarray) -> float:
         """Finite everywhere, for the searches."""
-        return float(
-            np.nan_to_num(pointwise(self.regression, values, slice(None)).sum(), nan=-1e100, neginf=-1e100)
-        )
+        return float(np.nan_to_num(pointwise(self.regression, values, slice(None)).sum(), nan=-1e100, neginf=-1e100))
 
     def _heading(self) -> tuple[str, dict[str, list[str]]]:
         return f"The {self.name} distribution, by maximum likelihood", {"Family": [self.name]}

@@ -61,9 +61,7 @@ def _check_column(design: Design, column: Any) -> None:
         raise ModelError(f"{column!r} is a grouping. Its levels' effects are in fit.group_effects().")
     if not (isinstance(column, str) and column in choices):
         listed = f"Choose a column from {some(choices)}." if choices else "It has none."
-        raise ModelError(
-            f"{column!r} is not a covariate of this model.{suggestion(column, choices)} {listed}"
-        )
+        raise ModelError(f"{column!r} is not a covariate of this model.{suggestion(column, choices)} {listed}")
 
 
 def _groups(design: Design, by: Any) -> tuple[np.ndarray, pd.Index]:
@@ -73,9 +71,7 @@ def _groups(design: Design, by: Any) -> tuple[np.ndarray, pd.Index]:
     keys = [_key(design, key) for key in (by if isinstance(by, list | tuple) and by else [by])]
     grouped = keys[0].groupby(keys, observed=True)
     if grouped.ngroups > _MOST_GROUPS:
-        raise ModelError(
-            f"by makes {grouped.ngroups:,} groups, and the limit is {_MOST_GROUPS:,}. Bin it first."
-        )
+        raise ModelError(f"by makes {grouped.ngroups:,} groups, and the limit is {_MOST_GROUPS:,}. Bin it first.")
     return grouped.ngroup().to_numpy(), grouped.size().index
 
 
@@ -118,9 +114,7 @@ def _weighted_sums(
             values = target.back(target.working(eta, uncertainty.approximate)) * weights[block]
             if regression.likelihood.link.positive:
                 values = np.where(eta["mu"] > 0, values, np.nan)
-            total[:, present] += np.add.reduceat(
-                values[:, order] if len(present) > 1 else values, starts, axis=1
-            )
+            total[:, present] += np.add.reduceat(values[:, order] if len(present) > 1 else values, starts, axis=1)
     return sums
 
 

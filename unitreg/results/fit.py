@@ -78,12 +78,7 @@ class Fit(Result):
         return table
 
     def predict(
-        self,
-        new: Any = None,
-        kind: str | None = None,
-        q: Any = None,
-        level: float = 0.95,
-        groups: str = "known",
+        self, new: Any = None, kind: str | None = None, q: Any = None, level: float = 0.95, groups: str = "known"
     ) -> pd.DataFrame:
         """Predictions in the response's units, with intervals. Under inflation they are the whole mixture's.
 
@@ -109,9 +104,7 @@ class Fit(Result):
         """
         return predict(self, new, kind, q, level, groups)
 
-    def exceedance(
-        self, threshold: Any, new: Any = None, level: float = 0.95, groups: str = "known"
-    ) -> pd.DataFrame:
+    def exceedance(self, threshold: Any, new: Any = None, level: float = 0.95, groups: str = "known") -> pd.DataFrame:
         """The chance that a new observation lies above `threshold`, with an interval for that chance.
 
         A list of thresholds gives a (row, threshold) index. The other arguments are those of `predict`.
@@ -254,11 +247,7 @@ class Fit(Result):
                 f"mixture. The rows {' and '.join(f'{mass}_*' for mass in likelihood.masses)} are log odds "
                 "of a point mass against that part."
             )
-        notes += [
-            f"{name} is taken at the median response."
-            for name in likelihood.family.derived
-            if name in methods
-        ]
+        notes += [f"{name} is taken at the median response." for name in likelihood.family.derived if name in methods]
         if self.converged:
             notes.append(self._success())
         if self._calibration is not None and not self._calibration.fails:

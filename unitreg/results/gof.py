@@ -123,19 +123,13 @@ def _refitted_distances(refitter: Refitter, responses: np.ndarray, rng: np.rando
     """Each replicate is estimated as the data were: by its maximum, or by its posterior median."""
     regression, seeds = refitter.regression, rng.integers(2**63, size=len(responses)).tolist()
     if refitter.method == "mle":
-        points = [
-            None if optimum is None else optimum.values for optimum in maximise_each(regression, responses)
-        ]
+        points = [None if optimum is None else optimum.values for optimum in maximise_each(regression, responses)]
     else:
-        runs = (
-            refitter.estimate(regression.with_response(y), s) for y, s in zip(responses, seeds, strict=True)
-        )
+        runs = (refitter.estimate(regression.with_response(y), s) for y, s in zip(responses, seeds, strict=True))
         points = [np.median(values, axis=0) if converged else None for values, converged in runs]
     return np.array(
         [
-            [np.nan] * len(DISTANCES)
-            if point is None
-            else _distances(regression.with_response(y), point, seed)
+            [np.nan] * len(DISTANCES) if point is None else _distances(regression.with_response(y), point, seed)
             for y, seed, point in zip(responses, seeds, points, strict=True)
         ]
     )

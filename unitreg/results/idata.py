@@ -9,7 +9,7 @@ import numpy as np
 from unitreg.design import Design
 from unitreg.inference.sampling import one_blas_thread
 from unitreg.regression import Layout, Regression, Reported
-from unitreg.regression.layout import prefix
+from unitreg.regression.layout import prefix, variable_name
 from unitreg.results.arguments import generator, require_room
 from unitreg.results.blocks import pointwise, row_blocks
 from unitreg.results.simulate import replicate
@@ -72,9 +72,7 @@ def parameters(layout: Layout, by_label: Mapping[str, np.ndarray]) -> "xr.Datase
 
 
 def by_draw(
-    arrays: Mapping[str, np.ndarray],
-    dims: Mapping[str, str] | None = None,
-    coords: Mapping[str, Any] | None = None,
+    arrays: Mapping[str, np.ndarray], dims: Mapping[str, str] | None = None, coords: Mapping[str, Any] | None = None
 ) -> "xr.Dataset":
     """Arrays whose axes are chain, draw and, if they are in `dims`, one more."""
     import xarray as xr
@@ -116,9 +114,7 @@ def data_groups(design: Design, rows: np.ndarray | None = None) -> dict[str, "xr
     return groups
 
 
-def predictive(
-    regression: Regression, values: np.ndarray, rows: np.ndarray, rng: np.random.Generator
-) -> "xr.Dataset":
+def predictive(regression: Regression, values: np.ndarray, rows: np.ndarray, rng: np.random.Generator) -> "xr.Dataset":
     """A response for each of `rows` at each of `values` (chain, draw, size)."""
     flat = values.reshape(-1, values.shape[-1])
     result = np.empty((len(flat), len(rows)))
@@ -140,7 +136,7 @@ def log_likelihood(regression: Regression, values: np.ndarray, rows: np.ndarray)
 
 def response_name(design: Design) -> str:
     """The response's label as a variable's name, which can hold no slash and be no dimension's."""
-    name = design.recipe.response.replace("/", "÷")
+    name = variable_name(design.recipe.response)
     return f"{name}_" if name in ("chain", "draw", "row") else name
 
 

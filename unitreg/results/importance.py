@@ -100,6 +100,4 @@ def _relative_efficiency(fit: Any) -> float:
     if len(fit.draws.values) == 1:
         return 1.0
     reported = fit.regression.report(fit.draws.values)
-    return float(
-        array_stats.ess(reported, chain_axis=0, draw_axis=1, method="mean").mean() / len(fit.samples)
-    )
+    return float(array_stats.ess(reported, chain_axis=0, draw_axis=1, method="mean").mean() / len(fit.samples))

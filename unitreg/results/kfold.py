@@ -101,9 +101,7 @@ def _groups(fit: Any, by: Any) -> np.ndarray:
     if isinstance(by, pd.Series) and by.index.is_unique and design.index.isin(by.index).all():
         by = by.loc[design.index]
     if np.shape(by) != design.y.shape:
-        raise DataError(
-            f"by must name a column, or give a label for each of the {len(design.y):,} rows used."
-        )
+        raise DataError(f"by must name a column, or give a label for each of the {len(design.y):,} rows used.")
     codes, levels = pd.factorize(pd.Series(np.asarray(by)))
     if (codes < 0).any():
         raise DataError(f"by has no group for {errors.rows(design.index[codes < 0])}. Give each row one.")

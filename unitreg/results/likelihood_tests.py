@@ -31,9 +31,7 @@ class Outcome(NamedTuple):
     p_value: float = math.nan
 
 
-def compare_pair(
-    fit: Any, reference: Any, names: str, test: str | None, replicates: int, **options: Any
-) -> Outcome:
+def compare_pair(fit: Any, reference: Any, names: str, test: str | None, replicates: int, **options: Any) -> Outcome:
     """Test `fit` against `reference` by `test`, or by whichever is valid. `options` are the bootstrap's."""
     null, other = (reference, fit) if _within(reference.regression, fit.regression) else (fit, reference)
     gains = _scores(other) - _scores(null)
@@ -44,9 +42,7 @@ def compare_pair(
     usual = _USUAL.get(relation)
     if test not in (None, "bootstrap", usual):
         choice = f"test={usual!r} or " if usual else ""
-        raise ModelError(
-            f"test={test!r} is not valid for {names}: {_REASONS[relation]}. Use {choice}test='bootstrap'."
-        )
+        raise ModelError(f"test={test!r} is not valid for {names}: {_REASONS[relation]}. Use {choice}test='bootstrap'.")
     gain, error = Observed.of(fit.regression).total(gains)
     ratio = max(2 * gain, 0.0) if relation in ("nested", "boundary") else 2 * gain
     if test == "bootstrap" or (usual is None and replicates):
@@ -87,9 +83,7 @@ def _within(small: Regression, large: Regression) -> bool:
     if (inner.link.name, inner.tau) != (outer.link.name, outer.tau):
         # One law for all the rows is the same under any link, and whichever quantile describes it.
         moved = ("mu",) if inner.tau == outer.tau else ("mu", *inner.shape_names)
-        offsets = any(
-            model.design.blocks[name].offset is not None for model in (small, large) for name in moved
-        )
+        offsets = any(model.design.blocks[name].offset is not None for model in (small, large) for name in moved)
         if offsets or any(np.ptp(blocks[name].X, axis=0).any() for name in moved):
             return False
     return all(_spans(large, name, blocks[name]) for name in inner.predictors)
@@ -106,13 +100,9 @@ def _spans(large: Regression, name: str, inner: Block) -> bool:
     return bool((np.linalg.norm(left, axis=0) <= 1e-6 * np.linalg.norm(wanted, axis=0)).all())
 
 
-def _ratios(
-    small: Regression, large: Regression, responses: np.ndarray, _: np.random.Generator
-) -> np.ndarray:
+def _ratios(small: Regression, large: Regression, responses: np.ndarray, _: np.random.Generator) -> np.ndarray:
     null, other = (
-        np.array(
-            [np.nan if optimum is None else optimum.loglik for optimum in maximise_each(model, responses)]
-        )
+        np.array([np.nan if optimum is None else optimum.loglik for optimum in maximise_each(model, responses)])
         for model in (small, large)
     )
     return 2 * (other - null)[:, None]

@@ -45,9 +45,7 @@ def loo(
         is left out at a time, and ``elpd_i`` is the sum over a row's observations.
     """
     if not is_bayesian(fit):
-        raise ModelError(
-            "loo() needs a posterior. Use model.fit(), or this fit's kfold() or prediction_error()."
-        )
+        raise ModelError("loo() needs a posterior. Use model.fit(), or this fit's kfold() or prediction_error().")
     importance, observed = Importance.of(fit), Observed.of(fit.regression)
     rows = subsample_rows(len(observed.y), subsample)
     where = {"client": client, "workers": workers}
@@ -80,12 +78,7 @@ def _exact(refitter: Refitter, row: int) -> tuple[float, bool]:
 
 
 def _result(
-    importance: Importance,
-    observed: Observed,
-    rows: np.ndarray,
-    scores: np.ndarray,
-    fitted: np.ndarray,
-    k: np.ndarray,
+    importance: Importance, observed: Observed, rows: np.ndarray, scores: np.ndarray, fitted: np.ndarray, k: np.ndarray
 ) -> Any:
     from arviz_stats.utils import ELPDDataLOO, ELPDDataLOOSubsample
 

@@ -77,9 +77,7 @@ class MLFit(Fit):
         """
         if not self.converged:
             raise ModelError("The fit did not converge, so it has no profile likelihood.")
-        values, logliks = self._profile(
-            label, None if points is None else checked_numbers("points", points).ravel()
-        )
+        values, logliks = self._profile(label, None if points is None else checked_numbers("points", points).ravel())
         return pd.Series(logliks, pd.Index(values, name=label), name="loglik")
 
     def profile_interval(self, index: int, level: float) -> tuple[float, float]:
@@ -100,9 +98,7 @@ class MLFit(Fit):
             count, values = idata.n_observations(design), np.tile(self.point, (1, _REPLICATES, 1))[:, ::thin]
             require_room(values.shape[1], count, "Pass thin=10 or more.")
             rows = idata.observations(design, count)
-            groups["posterior_predictive"] = idata.predictive(
-                self.regression, values, rows, np.random.default_rng(0)
-            )
+            groups["posterior_predictive"] = idata.predictive(self.regression, values, rows, np.random.default_rng(0))
             groups |= idata.data_groups(design, rows)
         return idata.tree(groups)
 
@@ -132,9 +128,7 @@ class MLFit(Fit):
         if index in self.optimum.limits:  # the estimate is far out, so start from where the likelihood moves
             row = next(row for row in self.regression.layout.reported if row.index == index)
             shape = {s.name: s for s in self.regression.likelihood.family.shapes}.get(row.predictor)
-            ordinary = (
-                shape.centre + shape.in_response_units * np.log(self.regression.typical) if shape else 0.0
-            )
+            ordinary = shape.centre + shape.in_response_units * np.log(self.regression.typical) if shape else 0.0
             centre = next((end for end in (lower, upper) if np.isfinite(end)), ordinary)
         first, last = np.nan_to_num([lower, upper], neginf=centre - _OPEN_REACH, posinf=centre + _OPEN_REACH)
         return np.linspace(first, last, PROFILE_POINTS)

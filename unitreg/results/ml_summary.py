@@ -59,9 +59,7 @@ def summary(fit: "MLFit", level: float, interval: str | None) -> pd.DataFrame:
     return tabulate(table, testable, level, methods)
 
 
-def tabulate(
-    rows: dict[str, tuple], testable: list[bool], level: float, methods: dict[str, str]
-) -> pd.DataFrame:
+def tabulate(rows: dict[str, tuple], testable: list[bool], level: float, methods: dict[str, str]) -> pd.DataFrame:
     """`rows` of (estimate, se, lower, upper), with a two-sided test against zero of the `testable` ones."""
     estimate, se, lower, upper = np.array(list(rows.values()), dtype=float).T
     z = np.where(testable, estimate / se, np.nan)
@@ -92,9 +90,7 @@ def _derived(fit: "MLFit", number: int, ends: np.ndarray, level: float) -> tuple
     followed = [index for index in constant if np.ptp(moved(index, np.array([-np.inf, np.inf]))) != 0]
     if len(followed) == 1:
         (index,) = followed
-        estimate, *reach = moved(
-            index, np.array([optimum.limits.get(index, fit.point[index]), *ends[:, index]])
-        )
+        estimate, *reach = moved(index, np.array([optimum.limits.get(index, fit.point[index]), *ends[:, index]]))
         se = np.nan if index in optimum.boundaries else np.linalg.norm(gradient)
         return (estimate, se, *np.sort(reach)), followed
     shapes = {i for name in regression.likelihood.shape_names for i in range(layout.size)[layout.fixed[name]]}

@@ -25,16 +25,12 @@ def write(tree: "xr.DataTree", path: Path) -> None:
     """Replace `path` in one step. The file is made in memory, because HDF5 does not survive a full disk."""
     content = tree.to_netcdf(engine="h5netcdf")
     if len(content) > MOST_BYTES:
-        raise DataError(
-            f"The fit needs {len(content):,} bytes, and a saved fit is limited to {MOST_BYTES:,}."
-        )
+        raise DataError(f"The fit needs {len(content):,} bytes, and a saved fit is limited to {MOST_BYTES:,}.")
     path = path.resolve()
     if path.is_file():
         with open(path, "rb") as earlier:
             if earlier.read(len(_HDF5)) not in (_HDF5, b""):
-                raise FileExistsError(
-                    f"{path} is some other kind of file. Choose another name, or remove it first."
-                )
+                raise FileExistsError(f"{path} is some other kind of file. Choose another name, or remove it first.")
     temporary = path.with_name(f".{secrets.token_hex(8)}.unitreg.tmp")
     mode = path.stat().st_mode & 0o777 if path.exists() else 0o666  # a private file stays private
     try:
@@ -58,9 +54,7 @@ def read(path: Path, newest: int) -> dict[str, np.ndarray]:
         raise DataError(f"{path} is not a saved fit: it is not a plain file of at most {MOST_BYTES:,} bytes.")
     content = path.read_bytes()
     if not content.startswith(_HDF5):
-        raise DataError(
-            f"{path} is not a saved fit: it is not a netCDF-4 file. Fits are written by fit.save()."
-        )
+        raise DataError(f"{path} is not a saved fit: it is not a netCDF-4 file. Fits are written by fit.save().")
     body, seal = memoryview(content)[:-_SEAL_LENGTH], content[-_SEAL_LENGTH:]
     if seal.startswith(_SEAL) and seal != _SEAL + hashlib.sha256(body).digest():
         raise DataError(f"{path} is damaged: its checksum does not match. Copy or save it again.")
@@ -72,8 +66,7 @@ def read(path: Path, newest: int) -> dict[str, np.ndarray]:
             version = int(np.asarray(group.attrs["format_version"]).item())
             if not 1 <= version <= newest:
                 raise DataError(
-                    f"{path} has format version {version}, and this unitreg reads up to {newest}. "
-                    "Upgrade unitreg."
+                    f"{path} has format version {version}, and this unitreg reads up to {newest}. Upgrade unitreg."
                 )
             return _arrays(group, len(content))
     except DataError:

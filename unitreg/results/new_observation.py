@@ -42,9 +42,7 @@ def posterior_predictive(likelihood: Likelihood, eta: Predictors, level: float) 
         row = row.astype(int)
         chosen = {name: v[:, row] if v.shape[1] > 1 else v[:, :1] for name, v in eta.items()}
         y = bounded(likelihood, np.where(np.abs(working) > 750, working * np.inf, working))
-        cdf = (
-            np.exp(Conditional(likelihood, chosen).logcdf(y)).sum(axis=0, where=defined[:, row]) / counts[row]
-        )
+        cdf = np.exp(Conditional(likelihood, chosen).logcdf(y)).sum(axis=0, where=defined[:, row]) / counts[row]
         return special.ndtri(np.clip(cdf, 1e-300, 1 - 1e-16)) - probit
 
     part, own = continuous_part(likelihood, eta)
@@ -70,9 +68,7 @@ def widened_plug_in(likelihood: Likelihood, eta: Predictors, delta: DeltaMethod,
     return np.array([law.icdf(0.5), *ends])
 
 
-def mixture_quantile(
-    likelihood: Likelihood, eta: Predictors, delta: DeltaMethod, level: float, q: float
-) -> np.ndarray:
+def mixture_quantile(likelihood: Likelihood, eta: Predictors, delta: DeltaMethod, level: float, q: float) -> np.ndarray:
     """A fitted quantile with Woodruff's interval, which also holds where the quantile is at a point mass."""
     law = _at_maximum(likelihood, eta)
     estimate = law.icdf(q)

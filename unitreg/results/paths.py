@@ -51,24 +51,16 @@ class QuantilePaths(Result, Mapping[float, Fit]):
         """
         estimates = {tau: fit.predict(new, groups=groups).estimate for tau, fit in self.items()}
         found = [
-            pd.DataFrame({"tau": tau, "estimate": low, "next_tau": next_tau, "next_estimate": high})[
-                high < low
-            ]
+            pd.DataFrame({"tau": tau, "estimate": low, "next_tau": next_tau, "next_estimate": high})[high < low]
             for (tau, low), (next_tau, high) in pairwise(estimates.items())
         ]
-        return (
-            pd.concat(found)
-            if found
-            else pd.DataFrame(columns=["tau", "estimate", "next_tau", "next_estimate"])
-        )
+        return pd.concat(found) if found else pd.DataFrame(columns=["tau", "estimate", "next_tau", "next_estimate"])
 
     def concerns(self) -> list[errors.UnitregWarning]:
         """Each fit's own warnings, and one for quantiles that cross on the fitted rows."""
         found, crossed = self._own_concerns(), self.crossings()
         if len(crossed):
-            pairs = dict.fromkeys(
-                f"{a:g} and {b:g}" for a, b in zip(crossed.tau, crossed.next_tau, strict=True)
-            )
+            pairs = dict.fromkeys(f"{a:g} and {b:g}" for a, b in zip(crossed.tau, crossed.next_tau, strict=True))
             found.append(
                 errors.FitWarning(
                     f"The fitted quantiles at tau {errors.some(list(pairs))} cross in "
@@ -79,9 +71,7 @@ class QuantilePaths(Result, Mapping[float, Fit]):
         return found
 
     def _own_concerns(self) -> list[errors.UnitregWarning]:
-        return [
-            type(found)(f"At tau {tau:g}: {found}") for tau, fit in self.items() for found in fit.concerns()
-        ]
+        return [type(found)(f"At tau {tau:g}: {found}") for tau, fit in self.items() for found in fit.concerns()]
 
     def _page(self) -> Page:
         regression = next(iter(self.values())).regression
@@ -89,8 +79,5 @@ class QuantilePaths(Result, Mapping[float, Fit]):
         notes = [f"Warning: {concern}" for concern in self.concerns()]
         facts = model_facts(regression) | {"Family": [family]}
         return Page(
-            f"Fits at {len(self)} quantiles",
-            facts,
-            self.summary(),
-            notes or ["No fit warns, and no quantiles cross."],
+            f"Fits at {len(self)} quantiles", facts, self.summary(), notes or ["No fit warns, and no quantiles cross."]
         )

@@ -17,9 +17,7 @@ _NORMAL_MAD = 1.482602218505602  # makes the median absolute deviation a normal 
 
 
 def summary(fit: "BayesFit", level: float, interval: str | None) -> pd.DataFrame:
-    table = table_of_draws(
-        fit.regression.report(fit.samples), pd.Index(fit.regression.layout.labels), level, interval
-    )
+    table = table_of_draws(fit.regression.report(fit.samples), pd.Index(fit.regression.layout.labels), level, interval)
     return table.assign(**{name: fit.draws.diagnostics[name] for name in DIAGNOSTICS})
 
 
@@ -29,9 +27,7 @@ def group_effects(fit: "BayesFit", level: float, interval: str | None) -> pd.Dat
         raise ModelError("This model has no group effects. Add a term such as (1|g) to its formula.")
     labels = [(t.name, prefix(t.predictor) + e, name) for t in terms for e in t.effects for name in t.levels]
     index = pd.MultiIndex.from_tuples(labels, names=["group", "effect", "level"])
-    return table_of_draws(
-        np.hstack([fit.samples[:, term.coefficients] for term in terms]), index, level, interval
-    )
+    return table_of_draws(np.hstack([fit.samples[:, term.coefficients] for term in terms]), index, level, interval)
 
 
 @np.errstate(invalid="ignore", over="ignore")
@@ -46,8 +42,5 @@ def table_of_draws(draws: np.ndarray, index: pd.Index, level: float, interval: s
         lower, upper = array_stats.hdi(draws, level, axis=-1).T
     se = _NORMAL_MAD * np.median(np.abs(draws - estimate[:, None]), axis=1)
     table = pd.DataFrame({"estimate": estimate, "se": se, "lower": lower, "upper": upper}, index)
-    table.attrs = {
-        "level": level,
-        "interval": dict.fromkeys(index, interval) if index.nlevels == 1 else interval,
-    }
+    table.attrs = {"level": level, "interval": dict.fromkeys(index, interval) if index.nlevels == 1 else interval}
     return table

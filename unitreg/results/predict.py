@@ -71,9 +71,7 @@ def rows_for(regression: Regression, new: Any, groups: str) -> Rows:
     return design.recipe.apply(new, groups=groups != "none")
 
 
-def warn_of_undefined(
-    likelihood: Likelihood, labels: pd.Index, consequence: str, how: str = "is not"
-) -> None:
+def warn_of_undefined(likelihood: Likelihood, labels: pd.Index, consequence: str, how: str = "is not") -> None:
     if len(labels):
         warn(
             f"The {likelihood.link.name} link needs a positive linear predictor, and it {how} positive in "
@@ -115,9 +113,7 @@ def _tabulate(
     if likelihood.link.positive and name == "q" and not likelihood.masses:
         reached |= np.isin(result, likelihood.bounds).any(axis=(1, 2))
     unsure = table.index[reached & ~lost]
-    warn_of_undefined(
-        likelihood, unsure, "so the interval there is open or too short on one side", "may not be"
-    )
+    warn_of_undefined(likelihood, unsure, "so the interval there is open or too short on one side", "may not be")
     frame = pd.DataFrame(result.reshape(-1, len(COLUMNS)), columns=COLUMNS, copy=False)
     if not points.ndim:
         return frame.set_axis(table.index)
@@ -125,9 +121,7 @@ def _tabulate(
     return frame.set_index(pd.Index(np.tile(points, len(table.index)), name=name), append=True)
 
 
-def _with_one_fresh_level(
-    regression: Regression, blocks: Mapping[str, Block], groups: str
-) -> dict[str, Block]:
+def _with_one_fresh_level(regression: Regression, blocks: Mapping[str, Block], groups: str) -> dict[str, Block]:
     """Fresh levels are alike to a row taken alone. One code for all gives it one result in any table."""
     merged = dict(blocks)
     for term in regression.layout.terms:

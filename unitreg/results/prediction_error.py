@@ -94,9 +94,7 @@ def prediction_error(
             f"Pass subsample={_MOST_REFITTED_CELLS // len(observed.y):,} or fewer."
         )
     else:
-        predictions[rows] = _refitted(
-            fit, rows, max(_CELLS_A_TASK // (len(observed.y) + 1000), 1), progress, **where
-        )
+        predictions[rows] = _refitted(fit, rows, max(_CELLS_A_TASK // (len(observed.y) + 1000), 1), progress, **where)
     return _result(fit, observed, rows, predictions)
 
 

@@ -83,13 +83,9 @@ def _shared_rows(results: dict[Any, Any]) -> tuple[Observed, np.ndarray]:
                 "its elpd is -inf and it is the worst. Compare the others without it."
             )
         if not np.array_equal(rows, ~np.isnan(result.elpd_i.values)):
-            raise errors.ModelError(
-                f"{first!r} and {name!r} were scored on different rows. Use one subsample."
-            )
+            raise errors.ModelError(f"{first!r} and {name!r} were scored on different rows. Use one subsample.")
         if not np.array_equal(clusters, result.observed.clusters):
-            raise errors.ModelError(
-                f"{first!r} and {name!r} held out different groups. Give both the same by=."
-            )
+            raise errors.ModelError(f"{first!r} and {name!r} held out different groups. Give both the same by=.")
     return reference.observed, rows
 
 

@@ -46,9 +46,7 @@ class Refitter:
             optimum = inference.maximise(regression)
             return optimum.values[None], not optimum.problems
         seed = int(np.random.default_rng([self.seed, number]).integers(2**63))
-        sample = partial(
-            inference.sample, regression, draws=self.draws, chains=self.chains, seed=seed, progress=False
-        )
+        sample = partial(inference.sample, regression, draws=self.draws, chains=self.chains, seed=seed, progress=False)
         try:
             draws = sample(method=self.method)
         except ModelError:

@@ -40,9 +40,7 @@ def save(fit: Fit, path: str | os.PathLike[str]) -> None:
     except DataError as error:
         raise ModelError(f"This fit could not be loaded again, so it was not saved. {error}") from error
     variables = {name: ([f"{name}_{axis}" for axis in range(v.ndim)], v) for name, v in arrays.items()}
-    own = xr.Dataset(
-        variables, attrs={"format_version": FORMAT_VERSION, "unitreg_version": version("unitreg")}
-    )
+    own = xr.Dataset(variables, attrs={"format_version": FORMAT_VERSION, "unitreg_version": version("unitreg")})
     netcdf.write(idata.tree(fit.own_groups() | {netcdf.GROUP: own}), Path(path).expanduser())
 
 
@@ -82,16 +80,10 @@ def encode(fit: Fit) -> dict[str, np.ndarray]:
         about |= {"method": draws.method, "seed": int(draws.seed), "pareto_k": draws.pareto_k}
         about["stats"] = {name: "bool" if v.dtype == bool else "number" for name, v in draws.stats.items()}
         arrays |= {"values": draws.values} | {name: draws.diagnostics[name] for name in DIAGNOSTICS}
-        arrays |= {
-            f"stat_{name}": v.astype(np.int8) if v.dtype == bool else v for name, v in draws.stats.items()
-        }
+        arrays |= {f"stat_{name}": v.astype(np.int8) if v.dtype == bool else v for name, v in draws.stats.items()}
     elif isinstance(fit, MLFit):
         optimum = fit.optimum
-        about |= {
-            "method": "mle",
-            "loglik": float(optimum.loglik),
-            "distribution": getattr(fit, "name", None),
-        }
+        about |= {"method": "mle", "loglik": float(optimum.loglik), "distribution": getattr(fit, "name", None)}
         about["boundaries"] = {int(index): reason for index, reason in optimum.boundaries.items()}
         about["limits"] = {int(index): bool(limit > 0) for index, limit in optimum.limits.items()}
         arrays |= {"values": optimum.values, "root": optimum.root}
@@ -124,9 +116,7 @@ def _regression(about: dict[str, Any], arrays: Arrays) -> Regression:
     priors = {}
     for label, default in regression.priors.items():
         saved = about["priors"][label]
-        _require(
-            saved["on"] in _PLACES and isinstance(saved["name"], str), f"the prior on {label} is unknown"
-        )
+        _require(saved["on"] in _PLACES and isinstance(saved["name"], str), f"the prior on {label} is unknown")
         priors[label] = PlacedPrior(Prior(saved["name"], **saved["arguments"]), saved["on"], default.index)
     return replace(regression, priors=priors)
 
@@ -134,14 +124,10 @@ def _regression(about: dict[str, Any], arrays: Arrays) -> Regression:
 def _draws(about: dict[str, Any], arrays: Arrays, regression: Regression, problems: tuple[str, ...]) -> Draws:
     values = _shaped(arrays, "values", (*arrays["values"].shape[:2], regression.layout.size))
     _require(values.ndim == 3 and values.size > 0 and bool(np.isfinite(values).all()), "draws are missing")
-    _require(
-        about["method"] in ("nuts", "laplace") and 0 <= about["seed"] < 2**63, "the method or seed is unknown"
-    )
+    _require(about["method"] in ("nuts", "laplace") and 0 <= about["seed"] < 2**63, "the method or seed is unknown")
     stats = {}
     for name, kind in about["stats"].items():
-        _require(
-            name.isidentifier() and arrays[f"stat_{name}"].shape == values.shape[:2], f"{name} is misshapen"
-        )
+        _require(name.isidentifier() and arrays[f"stat_{name}"].shape == values.shape[:2], f"{name} is misshapen")
         stats[name] = arrays[f"stat_{name}"].astype(bool) if kind == "bool" else arrays[f"stat_{name}"]
     diagnostics = {name: _shaped(arrays, name, (len(regression.layout.labels),)) for name in DIAGNOSTICS}
     pareto_k = None if about["pareto_k"] is None else float(about["pareto_k"])
@@ -149,14 +135,9 @@ def _draws(about: dict[str, Any], arrays: Arrays, regression: Regression, proble
 
 
 def _optimum(about: dict[str, Any], arrays: Arrays, size: int, problems: tuple[str, ...]) -> Optimum:
-    values, root = (
-        _shaped(arrays, "values", (size,)),
-        _shaped(arrays, "root", (size, arrays["root"].shape[-1])),
-    )
+    values, root = (_shaped(arrays, "values", (size,)), _shaped(arrays, "root", (size, arrays["root"].shape[-1])))
     _require(bool(problems) or bool(np.isfinite(values).all()), "estimates are missing")
-    boundaries = dict(
-        zip(map(int, about["boundaries"]), _texts(list(about["boundaries"].values())), strict=True)
-    )
+    boundaries = dict(zip(map(int, about["boundaries"]), _texts(list(about["boundaries"].values())), strict=True))
     limits = {int(index): math.inf if above else -math.inf for index, above in about["limits"].items()}
     _require(limits.keys() <= boundaries.keys() <= set(range(size)), "a boundary is of no parameter")
     return Optimum(values, root, float(about["loglik"]), boundaries, limits, problems)
@@ -168,9 +149,7 @@ def _shaped(arrays: Arrays, name: str, shape: tuple[int, ...]) -> np.ndarray:
 
 
 def _texts(items: Any) -> list[str]:
-    _require(
-        isinstance(items, list) and all(isinstance(item, str) for item in items), "a message is not text"
-    )
+    _require(isinstance(items, list) and all(isinstance(item, str) for item in items), "a message is not text")
     return items
 
 

@@ -143,9 +143,7 @@ def _mixture_mean(likelihood: Likelihood, eta: Predictors, approximate: Approxim
     return unbounded(likelihood, (1 - sum(shares)) * inside + ends)
 
 
-def _mixture_quantile(
-    likelihood: Likelihood, q: float, eta: Predictors, approximate: Approximation
-) -> np.ndarray:
+def _mixture_quantile(likelihood: Likelihood, q: float, eta: Predictors, approximate: Approximation) -> np.ndarray:
     """The mixture's quantile has a kink at a mass. The continuous part's is smooth, also in its level."""
     part, own = continuous_part(likelihood, eta)
     law = Conditional(likelihood, eta)

@@ -75,9 +75,7 @@ class Distribution(ABC):
         """The x with P(X > x) = p; NaN for a p outside [0, 1]."""
         return self._quantile(Point.of(NUMPY, p).mirror)
 
-    def sample(
-        self, shape: int | tuple[int, ...] = (), *, rng: np.random.Generator | int | None = None
-    ) -> Array:
+    def sample(self, shape: int | tuple[int, ...] = (), *, rng: np.random.Generator | int | None = None) -> Array:
         """Independent draws, of `shape` followed by the shape of the parameters. `rng` may be a seed."""
         return self._sample(np.random.default_rng(rng), (*np.broadcast_shapes(shape), *self._shape))
 
@@ -150,13 +148,9 @@ class OrderStatistic(Distribution):
     def __init__(self, parent: Distribution, r: ArrayLike, n: ArrayLike) -> None:
         rank, count = np.asarray(r), np.asarray(n)
         self._shape = common_shape(parent._shape, rank.shape, count.shape)
-        whole = all(
-            x.dtype.kind in "iuf" and np.all(np.isfinite(x) & (x == np.round(x))) for x in (rank, count)
-        )
+        whole = all(x.dtype.kind in "iuf" and np.all(np.isfinite(x) & (x == np.round(x))) for x in (rank, count))
         if not whole or np.any((rank < 1) | (rank > count)):
-            raise ModelError(
-                f"An order statistic needs whole numbers with 1 ≤ r ≤ n, not r={r!r} and n={n!r}."
-            )
+            raise ModelError(f"An order statistic needs whole numbers with 1 ≤ r ≤ n, not r={r!r} and n={n!r}.")
         self.parent, self.r, self.n = parent, rank, count
         self._exponents = NUMPY.asarray(rank), count - rank + 1.0
 

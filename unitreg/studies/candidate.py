@@ -39,9 +39,7 @@ class Candidate:
         submodels = (*self.likelihood.shape_names, *MASSES)
         response = parse_formulas(as_texts(self.formula), submodels, UNKNOWN_OTHERS).response
         if response.function != "column":
-            raise ModelError(
-                f"A study simulates the response, so give it a plain name, not {response.label}."
-            )
+            raise ModelError(f"A study simulates the response, so give it a plain name, not {response.label}.")
         return response.label
 
     def on(self, covariates: pd.DataFrame, y: np.ndarray) -> Regression:
@@ -65,9 +63,7 @@ class Candidate:
         regression = self.on(covariates, y)
         if regression.design.n_dropped:
             missing = covariates.index.difference(regression.design.index)
-            raise DataError(
-                f"A study's covariates must be complete, but values are missing in {rows(missing)}."
-            )
+            raise DataError(f"A study's covariates must be complete, but values are missing in {rows(missing)}.")
         return regression
 
     def outline_if_possible(self, covariates: pd.DataFrame) -> Regression | None:

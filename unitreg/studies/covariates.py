@@ -26,15 +26,11 @@ class Covariates:
         """One table of `count` replicates, one after another; or of `n` rows that all share, if fixed."""
         if self.generator is not None:
             drawn = [_columns(self.generator(rng, n), n) for _ in range(count)]
-            return pd.DataFrame(
-                {name: _joined([one[name] for one in drawn]) for name in drawn[0]}, range(n * count)
-            )
+            return pd.DataFrame({name: _joined([one[name] for one in drawn]) for name in drawn[0]}, range(n * count))
         if self.table is None:
             return pd.DataFrame(index=range(n))
         if n > len(self.table):
-            raise DataError(
-                f"A sample of {n:,} needs that many rows of covariates; there are {len(self.table):,}."
-            )
+            raise DataError(f"A sample of {n:,} needs that many rows of covariates; there are {len(self.table):,}.")
         return self.table.iloc[:n]
 
     def fingerprint(self, n: int) -> str:

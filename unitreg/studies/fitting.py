@@ -105,10 +105,7 @@ class Estimator:
         roots = np.zeros((*values.shape, values.shape[1]))
         for root, optimum in zip(roots, optima, strict=True):
             root[:, : optimum.root.shape[1]] = optimum.root
-        estimates, errors = (
-            quantities.of(values),
-            np.linalg.norm(slopes(quantities.of, values, roots), axis=1),
-        )
+        estimates, errors = (quantities.of(values), np.linalg.norm(slopes(quantities.of, values, roots), axis=1))
         half = special.ndtri((1 + self.level) / 2) * errors * np.array([-1.0, 1.0])[:, None, None]
         logged = quantities.logged & (self.interval != "symmetric")
         ends = np.where(logged, estimates * np.exp(half / estimates), estimates + half)
@@ -120,9 +117,7 @@ class Estimator:
                 self._profile(replicate(i), optimum, quantities, found[i])
         return found
 
-    def _profile(
-        self, regression: Regression, optimum: Optimum, quantities: Quantities, found: np.ndarray
-    ) -> None:
+    def _profile(self, regression: Regression, optimum: Optimum, quantities: Quantities, found: np.ndarray) -> None:
         """Amend one replicate's records. An estimate at a boundary is its limit, with no standard error."""
         if optimum.boundaries:
             found[:, -1] = STATUSES.index(BOUNDARY)

@@ -28,16 +28,10 @@ def measures(records: np.ndarray, true: float) -> dict[str, float]:
         "sd": sd,
         "mean_se": mean_se,
     }
-    found = {
-        "true": true,
-        "mean": _mean(estimates)[0],
-        "median": np.median(estimates) if len(estimates) else np.nan,
-    }
+    found = {"true": true, "mean": _mean(estimates)[0], "median": np.median(estimates) if len(estimates) else np.nan}
     for name, (value, error) in pairs.items():
         found |= {name: value, f"{name}_mcse": error}
-    return (
-        found | {"used": len(estimates)} | {s: int((status == STATUSES.index(s)).sum()) for s in STATUSES[1:]}
-    )
+    return found | {"used": len(estimates)} | {s: int((status == STATUSES.index(s)).sum()) for s in STATUSES[1:]}
 
 
 def _unbiased(count: int) -> float:

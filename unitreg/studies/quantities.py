@@ -50,9 +50,7 @@ def _true_value(truth: Truth, true: Regression, fitted: Regression, row: Reporte
         comparable = ours.link.name == theirs.link.name and (ours.tau or 0.5) == (theirs.tau or 0.5)
         comparable = comparable and ours.bounds == theirs.bounds
     else:
-        comparable = row.predictor in ours.masses or (
-            row.predictor in ours.predictors and _related(ours, theirs)
-        )
+        comparable = row.predictor in ours.masses or (row.predictor in ours.predictors and _related(ours, theirs))
     if not comparable:
         return math.nan
     if row.label in truth.parameters:

@@ -95,13 +95,8 @@ class Study:
         self.sizes = tuple(dict.fromkeys(require_count("A sample size", n, 4) for n in listed))
         self.replicates = require_count("replicates", replicates, 2)
         candidates = {name: truth.candidate(options) for name, options in _by_name(truth, fitted).items()}
-        if (
-            not 0 < len(self.sizes) * self.replicates * len(candidates) <= _MOST_FITS
-            or max(self.sizes) > _MOST_ROWS
-        ):
-            raise ModelError(
-                f"A study has from 1 to {_MOST_FITS:,} fits, each of at most {_MOST_ROWS:,} rows."
-            )
+        if not 0 < len(self.sizes) * self.replicates * len(candidates) <= _MOST_FITS or max(self.sizes) > _MOST_ROWS:
+            raise ModelError(f"A study has from 1 to {_MOST_FITS:,} fits, each of at most {_MOST_ROWS:,} rows.")
         self._covariates = [truth.covariates.fingerprint(n) for n in self.sizes]
         n = max(self.sizes)
         frame = truth.covariates.draw(np.random.default_rng(self.seed), n, -(-_PILOT_ROWS // n))
@@ -182,9 +177,7 @@ class Study:
         if len(self._records) < len(self._batches()):
             raise ModelError("The study is not finished. Call run() first.")
         parts = [
-            pd.DataFrame(
-                key | {"replicate": range(self.replicates)} | dict(zip(FIELDS, records.T, strict=True))
-            )
+            pd.DataFrame(key | {"replicate": range(self.replicates)} | dict(zip(FIELDS, records.T, strict=True)))
             for key, records in self._cells()
         ]
         table = pd.concat(parts, ignore_index=True)
@@ -194,9 +187,7 @@ class Study:
         batches = []
         for n in self.sizes:
             step = min(max(_CELLS_A_BATCH // n, 1), self._most_a_batch)
-            batches += [
-                _Batch(n, at, min(step, self.replicates - at)) for at in range(0, self.replicates, step)
-            ]
+            batches += [_Batch(n, at, min(step, self.replicates - at)) for at in range(0, self.replicates, step)]
         return batches
 
     def _cells(self) -> list[tuple[dict[str, Any], np.ndarray]]:
@@ -221,9 +212,7 @@ class Study:
             "covariates": self._covariates,
             "sizes": self.sizes,
             "replicates": self.replicates,
-            "fitted models": [
-                [str(name), model.candidate.describe()] for name, model in self._fitted.items()
-            ],
+            "fitted models": [[str(name), model.candidate.describe()] for name, model in self._fitted.items()],
             **asdict(self._estimator),
             "seed": self.seed,
             "unitreg version": __version__,
@@ -256,9 +245,7 @@ def _require_fittable(candidate: Candidate, outline: Regression, method: str) ->
         raise ModelError("Maximum likelihood has no priors. Leave them out, or pass method='nuts'.")
 
 
-def _run_batch(
-    truth: Truth, fitted: list[_Fitted], estimator: Estimator, seed: int, batch: _Batch
-) -> np.ndarray:
+def _run_batch(truth: Truth, fitted: list[_Fitted], estimator: Estimator, seed: int, batch: _Batch) -> np.ndarray:
     rng = np.random.default_rng([seed, batch.n, batch.start])
     frame, true, y = truth.simulate(rng, batch.n, batch.replicates)
     seeds = rng.integers(2**63, size=batch.replicates)

@@ -26,9 +26,7 @@ def link_values(form: Textbook, link: Link, given: Mapping[str, float]) -> np.nd
 
     if (wanted[positive] > 0).all():
         with np.errstate(all="ignore"):
-            found = least_squares(
-                misses, np.zeros(len(wanted)), "3-point", xtol=1e-15, ftol=1e-15, gtol=1e-15
-            )
+            found = least_squares(misses, np.zeros(len(wanted)), "3-point", xtol=1e-15, ftol=1e-15, gtol=1e-15)
         if np.abs(found.fun).max() < 1e-9:
             return found.x
     raise ModelError(f"The distribution is undefined, or beyond floating point, at {dict(given)}.")

@@ -64,14 +64,10 @@ class Truth:
         require_choice("distribution", name, TEXTBOOK)
         form, given = TEXTBOOK[name], _checked(parameters)
         if set(given) != set(form.parameters):
-            raise ModelError(
-                f"The {name} distribution takes {some(form.parameters)}, not {some(list(given))}."
-            )
+            raise ModelError(f"The {name} distribution takes {some(form.parameters)}, not {some(list(given))}.")
         link = "log" if math.isinf(form.family.upper) else "logit"
         location, *shapes = link_values(form, LINKS[link], given)
-        values = {
-            shape.name: math.exp(value) for shape, value in zip(form.family.shapes, shapes, strict=True)
-        }
+        values = {shape.name: math.exp(value) for shape, value in zip(form.family.shapes, shapes, strict=True)}
         truth = cls("y ~ 1", form.family.name, {"Intercept": location} | values, link=link)
         truth.model, truth.textbook_values = replace(truth.model, textbook=name), given
         return truth
@@ -83,17 +79,13 @@ class Truth:
             raise ModelError(f"A fitted model is a family's name or a dict of options, not {options!r}.")
         own, changes = self.model, dict(options)
         for option in changes:
-            require_choice(
-                "option of a fitted model", option, ("family", "priors") if own.textbook else _OPTIONS
-            )
+            require_choice("option of a fitted model", option, ("family", "priors") if own.textbook else _OPTIONS)
         if own.textbook:
             require_choice("distribution", name := changes.get("family", own.textbook), TEXTBOOK)
             changes |= {"family": TEXTBOOK[name].family.name, "textbook": name}
         family, true = get_family(changes.get("family", own.family)), own.likelihood
         if family.upper < true.family.upper:
-            raise ModelError(
-                f"The {family.name} family cannot be fitted to responses that have no upper bound."
-            )
+            raise ModelError(f"The {family.name} family cannot be fitted to responses that have no upper bound.")
         inherited: dict[str, Any] = {
             "tau": true.tau if family.has_tau else None,
             "link": true.link.name if true.link.name in family.links else None,
@@ -149,9 +141,7 @@ class Truth:
         regression = self.model.outline_if_possible(frame)
         return regression if regression and self.parameters.keys() <= set(regression.layout.labels) else None
 
-    def _responses(
-        self, regression: Regression | None, count: int, n: int, rng: np.random.Generator
-    ) -> np.ndarray:
+    def _responses(self, regression: Regression | None, count: int, n: int, rng: np.random.Generator) -> np.ndarray:
         if regression is None:
             return np.full((count, n), np.nan)
         values = np.tile(self.values(regression), (count, 1))

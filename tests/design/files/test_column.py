@@ -30,9 +30,7 @@ def test_numbers(read, cells, delimiter, values):
     np.testing.assert_array_equal(read(column(*cells, delimiter=delimiter)).x, values)
 
 
-@pytest.mark.parametrize(
-    ("cell", "delimiter"), [("1,234", ","), ("1.234", ";"), ("1,234", "\t"), ("1.234", "\t")]
-)
+@pytest.mark.parametrize(("cell", "delimiter"), [("1,234", ","), ("1.234", ";"), ("1,234", "\t"), ("1.234", "\t")])
 def test_a_number_that_reads_two_ways_needs_the_option(read, cell, delimiter):
     content = column("987", cell, delimiter=delimiter)
     with pytest.raises(DataError, match=rf"'{cell}' on line 3 .*decimal="):

@@ -98,12 +98,7 @@ def test_an_open_quote_is_refused(read, end):
 
 @pytest.mark.parametrize(
     "footer",
-    [
-        "Total,0.875,11\n",
-        "\nSource: Census, 2020\n",
-        "TOTAL:,,11\n* provisional,,\n",
-        "Rounded to one place\n",
-    ],
+    ["Total,0.875,11\n", "\nSource: Census, 2020\n", "TOTAL:,,11\n* provisional,,\n", "Rounded to one place\n"],
 )
 def test_totals_and_notes_at_the_end_are_left_out_aloud(read, footer):
     with pytest.warns(DataWarning, match="line [56]"):

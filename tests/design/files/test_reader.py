@@ -63,26 +63,10 @@ def test_parquet_keeps_its_types(read):
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("name", ["flood", "bli2017", "water", "bodyfat", "auto_claims", "airfare", "k401k"])
 def test_real_tables_read_as_pandas_reads_them(name):
-    pd.testing.assert_frame_equal(
-        read_table(shared.path(f"{name}.csv")), shared.table(name), check_exact=True
-    )
+    pd.testing.assert_frame_equal(read_table(shared.path(f"{name}.csv")), shared.table(name), check_exact=True)
 
 
-PIECES = [
-    *',,,;\t\n\n\n\r" ',
-    "x",
-    "y",
-    "1",
-    "0.5",
-    "1.234",
-    "NA",
-    "%",
-    "é",
-    "Total",
-    "1e999",
-    "1/2/2024",
-    "TRUE",
-]
+PIECES = [*',,,;\t\n\n\n\r" ', "x", "y", "1", "0.5", "1.234", "NA", "%", "é", "Total", "1e999", "1/2/2024", "TRUE"]
 
 
 @pytest.mark.filterwarnings("ignore::unitreg.errors.DataWarning")

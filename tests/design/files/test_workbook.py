@@ -13,9 +13,7 @@ TABLE = {"g": ["a", "b"], "x": [1.234, 0.1 + 0.7]}
 
 @pytest.mark.parametrize("options", [{}, {"columns": ["x"]}, {"decimal": ","}])
 def test_an_offset_table_on_a_later_sheet(workbook, options):
-    path = workbook(
-        Notes=[["About"], ["Made in May"]], Data=[["Survey"], [], *([None, *row] for row in ROWS)]
-    )
+    path = workbook(Notes=[["About"], ["Made in May"]], Data=[["Survey"], [], *([None, *row] for row in ROWS)])
     assert read_table(path, **options).to_dict("list") == TABLE
 
 

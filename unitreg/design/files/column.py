@@ -127,9 +127,7 @@ class Column:
         return pa.array(best).take(codes).to_pandas()
 
     def _refuse_strays(self, labels: pa.Array, codes: pa.Array) -> None:
-        fits = {
-            mark: pc.match_substring_regex(labels, pattern) for mark, pattern in numerals.PATTERNS.items()
-        }
+        fits = {mark: pc.match_substring_regex(labels, pattern) for mark, pattern in numerals.PATTERNS.items()}
         is_number = max((fits[mark] for mark in self.marks), key=lambda fit: fit.true_count)
         # A few values such as "10 mg" are the levels of a factor; many are measurements.
         is_measured = len(labels) > 12 and _prevails(pc.match_substring_regex(labels, _MEASUREMENT), codes)
@@ -159,16 +157,10 @@ class Column:
         known = pd.Series(self.words, dtype="str")
         spellings = known.set_axis(_normalised(known))
         text = _normalised(text)
-        return (
-            text.map(spellings[~spellings.index.duplicated()]).fillna(text).astype("str")
-            if self.words
-            else text
-        )
+        return text.map(spellings[~spellings.index.duplicated()]).fillna(text).astype("str") if self.words else text
 
     def _two_ways(self, where: pa.Array) -> DataError:
-        return self._error(
-            where, "could have a decimal or a thousands mark. Pass decimal='.' or decimal=','."
-        )
+        return self._error(where, "could have a decimal or a thousands mark. Pass decimal='.' or decimal=','.")
 
     def _stray(self, where: pa.Array, kind: str) -> DataError:
         row = pc.index(where, True).as_py()
@@ -184,9 +176,7 @@ class Column:
     def _error(self, where: pa.Array, problem: str) -> DataError:
         row = pc.index(where, True).as_py()
         more = f" (and {where.true_count - 1:,} more)" if where.true_count > 1 else ""
-        return DataError(
-            f"In column {self.name!r}, {_shown(self.raw[row])} on {self.body.place(row)}{more} {problem}"
-        )
+        return DataError(f"In column {self.name!r}, {_shown(self.raw[row])} on {self.body.place(row)}{more} {problem}")
 
 
 def _normalised(text: pd.Series) -> pd.Series:

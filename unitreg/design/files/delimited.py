@@ -33,9 +33,7 @@ def read_delimited(data: bytes, delimiter: str | None, encoding: str | None) -> 
 def _decode(data: bytes, encoding: str | None) -> str:
     candidates = [encoding] if encoding else _ENCODINGS
     # A table is not prose, so "mess" is no guide: with a one-byte probe, the first that decodes it all wins.
-    match = charset_normalizer.from_bytes(
-        data, steps=1, chunk_size=1, threshold=np.inf, cp_isolation=candidates
-    ).best()
+    match = charset_normalizer.from_bytes(data, steps=1, chunk_size=1, threshold=np.inf, cp_isolation=candidates).best()
     if match is None or "\0" in str(match):
         stray = "" if match is None else ": it holds NUL bytes"
         raise DataError(
@@ -51,8 +49,7 @@ def _find_delimiter(sample: list[str]) -> str:
     candidates = [
         mark
         for mark in ",;\t|"
-        if any(mark in line for line in headers)
-        and sum(mark in line for line in sample) >= min(2, len(sample))
+        if any(mark in line for line in headers) and sum(mark in line for line in sample) >= min(2, len(sample))
     ]
     # Decimal commas can line up as neatly as the semicolons or tabs between the numbers.
     rows = sample[len(sample) // 2 :]
@@ -85,9 +82,7 @@ def _split_rectangle(text: str, delimiter: str) -> Grid | None:
             pa.BufferReader(data),
             pyarrow.csv.ReadOptions(autogenerate_column_names=True),
             pyarrow.csv.ParseOptions(delimiter=delimiter, ignore_empty_lines=False),
-            pyarrow.csv.ConvertOptions(
-                column_types={f"f{i}": pa.string() for i in range(width)}, check_utf8=False
-            ),
+            pyarrow.csv.ConvertOptions(column_types={f"f{i}": pa.string() for i in range(width)}, check_utf8=False),
         )
     except pa.ArrowInvalid:
         return None

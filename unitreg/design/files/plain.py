@@ -25,9 +25,7 @@ _EXCERPT_BYTES = 16_000
 _ARROW_TEXT = pd.ArrowDtype(pa.large_string())  # dtype="str" would make a Python object of each cell
 
 
-def read_plain(
-    file: Path, needed: Collection[str], labels: Mapping[str, Sequence[Any]]
-) -> pd.DataFrame | None:
+def read_plain(file: Path, needed: Collection[str], labels: Mapping[str, Sequence[Any]]) -> pd.DataFrame | None:
     """The table, if its header is on line 1 and it has no notes, totals or oddly written numbers."""
     if file.stat().st_size < 10 * _EXCERPT_BYTES:
         return None
@@ -40,8 +38,7 @@ def read_plain(
 def _read(file: Path, needed: Collection[str], labels: Mapping[str, Sequence[Any]]) -> pd.DataFrame:
     names, excerpt = _excerpt(file, needed)
     columns = [
-        Column("", cells, excerpt, levels=labels.get(name))
-        for name, cells in zip(names, excerpt.columns, strict=True)
+        Column("", cells, excerpt, levels=labels.get(name)) for name, cells in zip(names, excerpt.columns, strict=True)
     ]
     for column in columns:
         column.convert(set(), None)  # raises where the excerpt leaves a doubt
@@ -104,9 +101,7 @@ def _text(values: pd.Series, sample: Column) -> pd.Series:
     labels = whole.dictionary if repeats else whole
     cells = pc.utf8_trim_whitespace(labels)
     # Messages from this route are never shown, so their line numbers do not matter.
-    column = Column(
-        "", cells, replace(sample.body, lines=np.broadcast_to(0, len(cells))), levels=sample.levels
-    )
+    column = Column("", cells, replace(sample.body, lines=np.broadcast_to(0, len(cells))), levels=sample.levels)
     # A line break in a label may come from a quotation mark left open.
     _require(is_factor or not column.readings)
     _require(b"\n" not in joined_bytes(cells) and not totals.is_total(cells).any())
@@ -123,9 +118,7 @@ def _text(values: pd.Series, sample: Column) -> pd.Series:
 def _count(file: Path, character: str) -> int:
     with file.open("rb") as stream:
         blocks = iter(lambda: stream.read(1 << 18), b"")
-        return sum(
-            int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord(character))) for block in blocks
-        )
+        return sum(int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord(character))) for block in blocks)
 
 
 def _require(is_plain: bool) -> None:

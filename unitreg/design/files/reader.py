@@ -87,9 +87,7 @@ def read_table(
         if name in frame:
             frame[name] = frame[name].astype("category")
         elif name not in (needed or ()):
-            raise DataError(
-                f"The labels column {name!r} is not in the file.{suggestion(name, frame.columns)}"
-            )
+            raise DataError(f"The labels column {name!r} is not in the file.{suggestion(name, frame.columns)}")
     return frame
 
 

@@ -22,19 +22,13 @@ def split_header(
     if not len(grid):
         raise DataError("The file is empty.")
     if header is not None and header not in grid.lines:
-        raise DataError(
-            f"header={header!r} is not the number of a line with cells on it. The first line is 1."
-        )
+        raise DataError(f"header={header!r} is not the number of a line with cells on it. The first line is 1.")
     top = layout.find_header(grid, needed) if header is None else int(np.argmax(grid.lines == header))
     heading = grid[top : top + 1]
-    end = len(grid) - layout.count_footer_rows(
-        grid[top + 1 :], sum(map(bool, heading.rows()[0])), keep_totals
-    )
+    end = len(grid) - layout.count_footer_rows(grid[top + 1 :], sum(map(bool, heading.rows()[0])), keep_totals)
     body, footer = grid[top + 1 : end], grid[end:]
     if len(footer):
-        found = [
-            f"{footer.place(i)} ({next(filter(None, row))[:40]!r})" for i, row in enumerate(footer.rows())
-        ]
+        found = [f"{footer.place(i)} ({next(filter(None, row))[:40]!r})" for i, row in enumerate(footer.rows())]
         warn(f"Left out as totals or notes below the table: {some(found)}.", DataWarning)
     if not len(body):
         raise DataError(f"There are no rows of data below the header on {heading.place(0)}.")
@@ -45,12 +39,7 @@ def split_header(
     return [renamed.get(name, name) for name in names], body
 
 
-def build_table(
-    names: list[str],
-    body: Grid,
-    needed: Collection[str] | None,
-    meaning: CellOptions,
-) -> pd.DataFrame:
+def build_table(names: list[str], body: Grid, needed: Collection[str] | None, meaning: CellOptions) -> pd.DataFrame:
     """Type every column. One that is not needed stays text where it cannot be typed."""
     decimal, dayfirst, missing, labels, text = meaning
     for name in text:

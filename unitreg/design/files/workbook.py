@@ -28,10 +28,7 @@ def read_workbook(data: bytes, needed: Collection[str], sheet: str | None, decim
             )
         visible = [entry.name for entry in book.sheets_metadata if entry.visible == SheetVisibleEnum.Visible]
         names = visible if sheet is None else [sheet]
-        grids = {
-            name: _cells(book.get_sheet_by_name(name, load_merged_cells=True), decimal or ".")
-            for name in names
-        }
+        grids = {name: _cells(book.get_sheet_by_name(name, load_merged_cells=True), decimal or ".") for name in names}
     except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, CalamineError) as error:
         raise DataError(f"The workbook is damaged or was cut short ({error}). Save it again.") from None
     scores = {name: _promise(grid, needed) for name, grid in grids.items()}

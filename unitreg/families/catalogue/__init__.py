@@ -6,9 +6,7 @@ import pkgutil
 from unitreg.errors import require_choice
 from unitreg.families.family import Family
 
-_FOUND = (
-    importlib.import_module(f"{__name__}.{module.name}").FAMILY for module in pkgutil.iter_modules(__path__)
-)
+_FOUND = (importlib.import_module(f"{__name__}.{module.name}").FAMILY for module in pkgutil.iter_modules(__path__))
 
 FAMILIES: dict[str, Family] = {family.name: family for family in _FOUND}
 

@@ -36,10 +36,5 @@ class Beta(Family):
 
 
 FAMILY = Beta(
-    name="beta",
-    title="Beta",
-    upper=1.0,
-    links=UNIT_LINKS,
-    location="mean",
-    shapes=(Shape("theta", centre=2.3),),
+    name="beta", title="Beta", upper=1.0, links=UNIT_LINKS, location="mean", shapes=(Shape("theta", centre=2.3),)
 )

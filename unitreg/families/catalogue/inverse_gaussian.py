@@ -14,10 +14,5 @@ class InverseGaussian(WaldMixture):
 
 
 FAMILY = InverseGaussian(
-    name="inverse_gaussian",
-    title="InverseGaussian",
-    upper=math.inf,
-    links=WALD_LINKS,
-    location="mean",
-    shapes=(LAM,),
+    name="inverse_gaussian", title="InverseGaussian", upper=math.inf, links=WALD_LINKS, location="mean", shapes=(LAM,)
 )

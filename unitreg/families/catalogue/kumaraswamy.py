@@ -21,9 +21,7 @@ class KumaraswamyScale(scales.Scale):
 
     @view
     def _value(self) -> Array:
-        return self.xp.where(
-            self._log_power < NEGLIGIBLE, self._log_power, self.xp.log(self._minus_log1m_power)
-        )
+        return self.xp.where(self._log_power < NEGLIGIBLE, self._log_power, self.xp.log(self._minus_log1m_power))
 
     def value(self) -> Array:
         return self._value
@@ -36,6 +34,4 @@ class KumaraswamyScale(scales.Scale):
         return xp.exp(log1mexp_exp(xp, s) / theta)
 
 
-FAMILY = QuantileFamily(
-    "kumaraswamy", "Kumaraswamy", bases.reflected(bases.Gumbel), KumaraswamyScale, centre=1.0
-)
+FAMILY = QuantileFamily("kumaraswamy", "Kumaraswamy", bases.reflected(bases.Gumbel), KumaraswamyScale, centre=1.0)

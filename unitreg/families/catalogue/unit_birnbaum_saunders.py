@@ -44,6 +44,4 @@ class PlainLogEll(scales.Scale):
         return xp.exp(-xp.exp(-s))
 
 
-FAMILY = QuantileFamily(
-    "unit_birnbaum_saunders", "UnitBirnbaumSaunders", SinhNormal, PlainLogEll, centre=-0.7
-)
+FAMILY = QuantileFamily("unit_birnbaum_saunders", "UnitBirnbaumSaunders", SinhNormal, PlainLogEll, centre=-0.7)

@@ -26,9 +26,7 @@ class BurrScale(scales.Scale):
         return -self._log_log1p_z
 
     def log_slope(self) -> Array:
-        return (
-            self.theta.log + (self._log_z - self._log1p_z - self._log_log1p_z) + (self.y.ell - self.y.log_ell)
-        )
+        return self.theta.log + (self._log_z - self._log1p_z - self._log_log1p_z) + (self.y.ell - self.y.log_ell)
 
     @staticmethod
     def inverse(xp: Namespace, s: Array, theta: Array) -> Array:

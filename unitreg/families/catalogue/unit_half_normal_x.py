@@ -3,6 +3,4 @@
 from unitreg.families import bases, scales
 from unitreg.families.quantile import QuantileFamily
 
-FAMILY = QuantileFamily(
-    "unit_half_normal_x", "UnitHalfNormalX", bases.LogHalfNormal, scales.Logit, centre=0.5
-)
+FAMILY = QuantileFamily("unit_half_normal_x", "UnitHalfNormalX", bases.LogHalfNormal, scales.Logit, centre=0.5)

@@ -35,18 +35,14 @@ def kernel_for(plan: Plan, numbers: tuple[int, ...], reads: Wiring, writes: Wiri
     sites, first_columns = [], []
     for _ in reads + writes:
         address, first_column, count = (code.read(next(words), INTEGER) for _ in range(3))
-        sites.append(
-            Site(code, code.at(memory, address), count, ahead=code.mul(tile_columns, INTEGER(2 * LANES)))
-        )
+        sites.append(Site(code, code.at(memory, address), count, ahead=code.mul(tile_columns, INTEGER(2 * LANES))))
         first_columns.append(first_column)
     by_row = {position for position, kind in reads if not kind.uniform}
 
     def advance(positions: set[int]) -> None:
         for (position, kind), site in zip(reads, sites, strict=False):
             if position in positions:
-                values[position] = (
-                    values[position] + kind.read(site) if position in values else kind.read(site)
-                )
+                values[position] = values[position] + kind.read(site) if position in values else kind.read(site)
         for position, name, operands, _ in plan.remaining:
             if position not in values and all(operand in values for operand in operands):
                 values[position] = vector_math.function(name)(*(values[operand] for operand in operands))

@@ -20,9 +20,7 @@ _compiling = threading.Lock()
 _engines: list[Any] = []  # an engine owns its machine code
 
 
-def _operator(
-    on_doubles: str, on_integers: str, reflected: bool = False
-) -> Callable[["Lanes", Any], "Lanes"]:
+def _operator(on_doubles: str, on_integers: str, reflected: bool = False) -> Callable[["Lanes", Any], "Lanes"]:
     def method(self: "Lanes", other: Any) -> "Lanes":
         operands = (self.value, self.like(other).value)[:: -1 if reflected else 1]
         if self.value.type.element == DOUBLE:
@@ -60,9 +58,7 @@ class Lanes:
 
     def reinterpreted(self) -> "Lanes":
         """The bits of doubles as integers, or the reverse."""
-        return Lanes(
-            self.code, self.code.bitcast(self.value, INTEGERS if self.value.type == DOUBLES else DOUBLES)
-        )
+        return Lanes(self.code, self.code.bitcast(self.value, INTEGERS if self.value.type == DOUBLES else DOUBLES))
 
     def intrinsic(self, name: str, *others: "Lanes") -> "Lanes":
         operands = [self.value, *(other.value for other in others)]
@@ -73,12 +69,8 @@ class Lanes:
         if self.value.type.count <= width:
             return self
         half = self.value.type.count // 2
-        masks = (
-            ir.Constant(ir.VectorType(ir.IntType(32), half), list(range(s, s + half))) for s in (0, half)
-        )
-        low, high = (
-            Lanes(self.code, self.code.shuffle_vector(self.value, self.value, mask)) for mask in masks
-        )
+        masks = (ir.Constant(ir.VectorType(ir.IntType(32), half), list(range(s, s + half))) for s in (0, half))
+        low, high = (Lanes(self.code, self.code.shuffle_vector(self.value, self.value, mask)) for mask in masks)
         return (low + high).folded(width)
 
 
@@ -104,10 +96,7 @@ class Code(ir.IRBuilder):
         return Lanes(self, _Splat(kind, number))
 
     def splat(self, scalar: Any) -> Lanes:
-        kind, zero = (
-            ir.VectorType(scalar.type, LANES),
-            ir.Constant(ir.VectorType(ir.IntType(32), LANES), None),
-        )
+        kind, zero = (ir.VectorType(scalar.type, LANES), ir.Constant(ir.VectorType(ir.IntType(32), LANES), None))
         first = self.insert_element(kind(ir.Undefined), scalar, INTEGER(0))
         return Lanes(self, self.shuffle_vector(first, first, zero))
 
@@ -144,9 +133,7 @@ class Code(ir.IRBuilder):
 
     def invoke(self, name: str, returns: Any, arguments: Sequence[Any]) -> Any:
         signature = ir.FunctionType(returns, [argument.type for argument in arguments])
-        return self.call(
-            self.module.globals.get(name) or ir.Function(self.module, signature, name), arguments
-        )
+        return self.call(self.module.globals.get(name) or ir.Function(self.module, signature, name), arguments)
 
     def call_address(self, address: Any, returns: Any, arguments: Sequence[Any]) -> Any:
         signature = ir.FunctionType(returns, [argument.type for argument in arguments])

@@ -108,9 +108,7 @@ class Dense(Port):
         code.write(total, code.number(0.0))
         with code.loop(site.count) as j:
             code.prefetch(code.at(site.column(j), site.ahead))
-            code.increase(
-                total, code.read_lanes(site.column(j)) * code.splat(code.read(code.at(site.memory, j)))
-            )
+            code.increase(total, code.read_lanes(site.column(j)) * code.splat(code.read(code.at(site.memory, j))))
         return code.read_lanes(total)
 
     @staticmethod
@@ -203,9 +201,7 @@ class Least(Port):
 @contextmanager
 def _partial_sums(site: Site, count: Any) -> Iterator[None]:
     code, zeros = site.code, site.code.number(0.0).folded(_SUM_WIDTH)
-    site.scratch = code.reserve(
-        count * _SUM_WIDTH if isinstance(count, int) else code.mul(count, INTEGER(_SUM_WIDTH))
-    )
+    site.scratch = code.reserve(count * _SUM_WIDTH if isinstance(count, int) else code.mul(count, INTEGER(_SUM_WIDTH)))
     with code.loop(count) as j:
         code.write(code.at(site.scratch, code.mul(j, INTEGER(_SUM_WIDTH))), zeros)
     yield

@@ -58,9 +58,7 @@ class Tape:
         self._used += words
         return self._used - words
 
-    def stage(
-        self, program: Program, rows: int, inputs: Ports, outputs: Ports | None = None, /, **data: Any
-    ) -> None:
+    def stage(self, program: Program, rows: int, inputs: Ports, outputs: Ports | None = None, /, **data: Any) -> None:
         """Run `program` on each of `rows` rows. `data` are its fixed inputs: numbers, or arrays by row."""
         if rows:
             self._stages.append(_Stage(program, rows, inputs, outputs or {}, data))
@@ -118,11 +116,7 @@ class _Stage:
             if isinstance(port, Least):  # only the least row has any effect
                 port, only = Uniform(port.address), port.address + 1
             reads.append((f"bar:{name}", port, adjoint))
-        writes = [
-            (f"d:{name}", port, adjoint)
-            for name, port, _ in _links(self.inputs)
-            if not isinstance(port, Offset)
-        ]
+        writes = [(f"d:{name}", port, adjoint) for name, port, _ in _links(self.inputs) if not isinstance(port, Offset)]
         return self._call(reads, writes + self._logp, only)
 
     @property
@@ -144,10 +138,7 @@ class _Stage:
     def _tiled(self) -> tuple[np.ndarray, dict[Port, tuple[int, int]]]:
         """All the per-row data as (tile, column, lane), one stream for the kernel, and each port's columns."""
         places, matrices, width = {}, list[np.ndarray](), 0
-        for port in [
-            *(port for _, port, _ in _links(self.inputs) + _links(self.outputs)),
-            *self._by_row.values(),
-        ]:
+        for port in [*(port for _, port, _ in _links(self.inputs) + _links(self.outputs)), *self._by_row.values()]:
             columns = port.columns
             places[port] = width, sum(matrix.shape[1] for matrix in columns)
             width += places[port][1]
@@ -173,11 +164,7 @@ class _Stage:
         targets = [(plan.outputs[name], port, shift) for name, port, shift in writes]
         tiles, places = self._tiled
         words = [tiles.ctypes.data, tiles.shape[1]]
-        words += (
-            np.array([self._bound.known[position] for position in numbers], dtype=float)
-            .view(np.int64)
-            .tolist()
-        )
+        words += np.array([self._bound.known[position] for position in numbers], dtype=float).view(np.int64).tolist()
         for _, port, shift in sources + targets:
             words += [port.address + shift, *places.get(port, (0, 0))]
         kernel = kernel_for(plan, numbers, _wiring(sources), _wiring(targets))

@@ -121,9 +121,7 @@ def _scipy_address(name: str, count: int) -> int:
     signature = f"double ({'double, ' * count}int __pyx_skip_dispatch)".encode()
     python = ctypes.PYFUNCTYPE
     matches = python(ctypes.c_int, ctypes.py_object, ctypes.c_char_p)(("PyCapsule_IsValid", ctypes.pythonapi))
-    pointer = python(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
-        ("PyCapsule_GetPointer", ctypes.pythonapi)
-    )
+    pointer = python(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(("PyCapsule_GetPointer", ctypes.pythonapi))
     for key, capsule in cython_special.__pyx_capi__.items():
         if key.removeprefix("__pyx_fuse_").lstrip("0123456789_") == name and matches(capsule, signature):
             return pointer(capsule, signature)
@@ -138,14 +136,7 @@ def _intrinsic(name: str, x: Lanes, *others: Lanes) -> Lanes:
     return x.intrinsic(name, *others)
 
 
-_RELATIONS = {
-    "less": "<",
-    "less_equal": "<=",
-    "greater": ">",
-    "greater_equal": ">=",
-    "equal": "==",
-    "not_equal": "!=",
-}
+_RELATIONS = {"less": "<", "less_equal": "<=", "greater": ">", "greater_equal": ">=", "equal": "==", "not_equal": "!="}
 _INTRINSICS = {"abs": "fabs", "arctan": "atan", "power": "pow"} | {
     name: name for name in ("sqrt", "maximum", "minimum", "sin", "cos", "tan", "sinh", "cosh", "tanh")
 }

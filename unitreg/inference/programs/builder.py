@@ -77,9 +77,7 @@ class Builder:
                 return self._add(apply("maximum", x, zero), apply("log1p", apply("exp", -apply("abs", x))))
             case "expit", ():
                 small = apply("exp", -apply("abs", x))
-                return apply(
-                    "divide", apply("where", apply("less", x, zero), small, one), self._add(one, small)
-                )
+                return apply("divide", apply("where", apply("less", x, zero), small, one), self._add(one, small))
             case "log1mexp", ():
                 far, near = apply("log1p", -apply("exp", x)), apply("log", -apply("expm1", x))
                 return apply("where", apply("less", x, self.constant(-math.log(2))), far, near)
@@ -107,9 +105,7 @@ class Builder:
         if self._number(x) == 0 or self._number(y) in (1, -1):
             return self._multiply(x, y)
         name, *operands = self._steps[y.position]
-        if (
-            name == "multiply" and operands[0] == operands[1]
-        ):  # a square can overflow where the quotient does not
+        if name == "multiply" and operands[0] == operands[1]:  # a square can overflow where the quotient does not
             quotient = self._divide(self._divide(Value(x.position), Value(operands[0])), Value(operands[0]))
         else:
             quotient = self._call("divide", Value(x.position), Value(y.position))

@@ -56,10 +56,7 @@ def identity(xp: Any, variable: Variable) -> Piece:
 def soft_walls(xp: Any, variable: Variable) -> Piece:
     """The shift that bends the whole line into (lower, upper), and is nil more than a few widths inside."""
     value, width = variable("value"), variable("width")
-    up, down = (
-        xp.softplus((variable("lower") - value) / width),
-        xp.softplus((value - variable("upper")) / width),
-    )
+    up, down = (xp.softplus((variable("lower") - value) / width), xp.softplus((value - variable("upper")) / width))
     return Piece({"shift": width * (up - down), "logp": -up - down}, ("value",))
 
 
@@ -83,9 +80,7 @@ def effects(xp: Any, variable: Variable, count: int) -> Piece:
     span = range(count)
     log_sds = [f"log_sd{i}" for i in span]
     correlations = [f"correlation{i}" for i in range(count * (count - 1) // 2)]
-    factor = covariance_factor(
-        xp, [variable(name) for name in log_sds], [variable(name) for name in correlations]
-    )
+    factor = covariance_factor(xp, [variable(name) for name in log_sds], [variable(name) for name in correlations])
     weighted = [
         [sum(variable(f"information{min(i, m)},{max(i, m)}") * factor[m][j] for m in span[j:]) for j in span]
         for i in span
@@ -94,9 +89,7 @@ def effects(xp: Any, variable: Variable, count: int) -> Piece:
     solved: list[Any] = []
     for i in span:
         for j in span[: i + 1]:
-            rest = sum(factor[m][i] * weighted[m][j] for m in span[i:]) - sum(
-                root[i, m] * root[j, m] for m in span[:j]
-            )
+            rest = sum(factor[m][i] * weighted[m][j] for m in span[i:]) - sum(root[i, m] * root[j, m] for m in span[:j])
             root[i, j] = xp.sqrt(1 + rest) if i == j else rest / root[j, j]
         score = sum(factor[m][i] * variable(f"score{m}") for m in span[i:])
         solved.append((score - sum(root[i, m] * solved[m] for m in span[:i])) / root[i, i])

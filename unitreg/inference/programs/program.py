@@ -27,8 +27,7 @@ class Program:
         """Do once the steps that `outputs` need and that depend on `data` alone."""
         plan = self.plan(data, outputs)
         values = _run(
-            plan.fixed,
-            {plan.inputs[name]: data[name] for name in data if name in plan.inputs} | plan.constants,
+            plan.fixed, {plan.inputs[name]: data[name] for name in data if name in plan.inputs} | plan.constants
         )
         return Bound(plan, {position: values[position] for position in plan.frontier})
 

@@ -30,14 +30,11 @@ def trace(formula: Callable[..., Piece], form: tuple[Any, ...]) -> Program:
     with pytensor.config.change_flags(floatX="float64", traceback__limit=0):
         variable = cache(pt.dscalar)
         incomplete = {
-            name: partial(_with_differences, getattr(PYTENSOR, name))
-            for name in ("betainc", "gammainc", "gammaincc")
+            name: partial(_with_differences, getattr(PYTENSOR, name)) for name in ("betainc", "gammainc", "gammaincc")
         }
         piece = formula(dataclasses.replace(PYTENSOR, **incomplete), variable, *form)
         outputs = {name: pt.as_tensor(result, dtype="float64") for name, result in piece.results.items()}
-        total = sum(
-            result if name == "logp" else result * variable(f"bar:{name}") for name, result in outputs.items()
-        )
+        total = sum(result if name == "logp" else result * variable(f"bar:{name}") for name, result in outputs.items())
 
         def derivatives(of: Any, names: tuple[str, ...]) -> dict[str, Any]:
             found = pytensor.grad(of, [variable(name) for name in names], disconnected_inputs="ignore")
@@ -62,9 +59,7 @@ def _with_differences(function: Callable[..., Any], *arguments: Any) -> Any:
 
     @cache
     def log_at(offsets: tuple[int, ...]) -> Any:
-        return pt.log(
-            function(*(value + k * step for value, k, step in zip(at, offsets, steps, strict=True)))
-        )
+        return pt.log(function(*(value + k * step for value, k, step in zip(at, offsets, steps, strict=True))))
 
     def difference(axes: tuple[int, ...], offsets: tuple[int, ...] = (0,) * len(at)) -> Any:
         if not axes:
