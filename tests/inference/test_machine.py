@@ -44,6 +44,7 @@ def arguments(name, count=40_000):
 
 def check_against_libm(name):
     x = arguments(name)
+    x = np.concatenate([x, np.sort(x)])  # in order, whole tiles take the quick path for ordinary numbers
     expected = np.array([getattr(math, name)(value) for value in x])
     assert np.max(np.abs(compiled(name, x) - expected) / np.spacing(np.abs(expected))) <= 2
     with np.errstate(all="ignore"):

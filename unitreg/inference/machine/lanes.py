@@ -56,6 +56,18 @@ class Lanes:
         yes, no = (self.code.number(side) if not isinstance(side, Lanes) else side for side in (yes, no))
         return Lanes(self.code, self.code.select(self.value, yes.value, no.value))
 
+    def if_all(self, usual: Callable[[], "Lanes"], general: Callable[[], "Lanes"]) -> "Lanes":
+        """`usual()` if every lane is true, and otherwise `general()`. Only the one chosen is run."""
+        code, outcomes = self.code, []
+        with code.if_else(code.invoke(f"llvm.vector.reduce.and.v{LANES}i1", ir.IntType(1), [self.value]), True) as arms:
+            for arm, way in zip(arms, (usual, general), strict=True):
+                with arm:
+                    outcomes.append((way().value, code.block))
+        result = code.phi(DOUBLES)
+        for value, block in outcomes:
+            result.add_incoming(value, block)
+        return Lanes(code, result)
+
     def reinterpreted(self) -> "Lanes":
         """The bits of doubles as integers, or the reverse."""
         return Lanes(self.code, self.code.bitcast(self.value, INTEGERS if self.value.type == DOUBLES else DOUBLES))
@@ -140,8 +152,8 @@ class Code(ir.IRBuilder):
         return self.call(self.inttoptr(address, ir.PointerType(signature)), arguments)
 
     @contextmanager
-    def loop(self, stop: Any, start: Any = 0) -> Iterator[Any]:
-        """`for index in range(start, stop)`."""
+    def loop(self, stop: Any, start: Any = 0, step: int = 1) -> Iterator[Any]:
+        """`for index in range(start, stop, step)`."""
         start, stop = (INTEGER(end) if isinstance(end, int) else end for end in (start, stop))
         before = self.block
         head, body, after = (self.append_basic_block() for _ in range(3))
@@ -152,7 +164,7 @@ class Code(ir.IRBuilder):
         self.cbranch(self.icmp_signed("<", index, stop), body, after)
         self.position_at_end(body)
         yield index
-        index.add_incoming(self.add(index, INTEGER(1)), self.block)
+        index.add_incoming(self.add(index, INTEGER(step)), self.block)
         self.branch(head)
         self.position_at_end(after)
 

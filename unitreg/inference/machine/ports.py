@@ -23,12 +23,12 @@ class Site:
 
     code: Code
     memory: Any  # the port's address
-    count: Any  # how many columns of data it has
+    first_column: Any  # of its data in a tile
+    count: Any  # of those columns
     scratch: Any = None
     data: Any = None
     first_row: Any = None
     valid: Any = None
-    ahead: Any = None  # words from a tile of data to the one that is fetched early
 
     def column(self, number: Any) -> Any:
         return self.code.at(self.data, self.code.mul(number, INTEGER(LANES)))
@@ -107,7 +107,6 @@ class Dense(Port):
         code, total = site.code, site.code.reserve(LANES)
         code.write(total, code.number(0.0))
         with code.loop(site.count) as j:
-            code.prefetch(code.at(site.column(j), site.ahead))
             code.increase(total, code.read_lanes(site.column(j)) * code.splat(code.read(code.at(site.memory, j))))
         return code.read_lanes(total)
 

@@ -1,4 +1,4 @@
-"""Branch-free elementary functions. libm's take one number at a time, which made them most of a gradient."""
+"""Elementary functions of a whole tile. libm's take one number at a time, which made them most of a gradient."""
 
 import ctypes
 import math
@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from functools import cache, partial
 
 from llvmlite import ir
+from numpy.polynomial import Chebyshev, Polynomial
 
 from unitreg.inference.machine.lanes import DOUBLE, INTEGER, LANES, Lanes
 
@@ -14,6 +15,16 @@ _ROUNDER = 1.5 * 2.0**52  # adding it rounds to an integer, which then sits in t
 _ROUNDER_BITS = 0x4338000000000000
 _ROOT_HALF_BITS = 0x3FE6A09E667F3BCD
 _BERNOULLI = (1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6, -3617 / 510)
+
+
+def _economised(series: list[float], low: float, high: float, terms: int) -> list[float]:
+    """The polynomial of fewer `terms` that stays closest to a power series between `low` and `high`."""
+    surplus = Polynomial([0.0] * terms + series[terms:]).convert(domain=[low, high], kind=Chebyshev)
+    return (Polynomial(series[:terms]) + surplus.truncate(terms).convert(kind=Polynomial)).coef.tolist()
+
+
+_EXP_SERIES = _economised([1 / math.factorial(n) for n in range(2, 18)], -0.347, 0.347, 10)  # (e^r − 1 − r) / r²
+_LOG_SERIES = _economised([2 / n for n in range(3, 31, 2)], 0.0, 0.0295, 7)  # (2 atanh s − 2s) / s³, in s²
 
 
 def _polynomial(x: Lanes, coefficients: Sequence[float]) -> Lanes:
@@ -30,14 +41,11 @@ def _polynomial(x: Lanes, coefficients: Sequence[float]) -> Lanes:
 
 def _reduced_exp(x: Lanes) -> tuple[Lanes, Lanes, Lanes]:
     """(k, head, tail) with e^x = 2^k (1 + head + tail), where the head is exact and the tail small."""
-    x = x.compare("<", -746.0).choose(-746.0, x)
-    x = x.compare(">", 710.0).choose(710.0, x)
     rounded = x * (1 / math.log(2)) + _ROUNDER
     k = rounded - _ROUNDER
     head, low = x - k * _LOG2_HIGH, k * _LOG2_LOW
     r = head - low
-    tail = r * r * _polynomial(r, [1 / math.factorial(n) for n in range(2, 14)]) - low
-    return rounded.reinterpreted() - _ROUNDER_BITS, head, tail
+    return rounded.reinterpreted() - _ROUNDER_BITS, head, r * r * _polynomial(r, _EXP_SERIES) - low
 
 
 def _power_of_two(k: Lanes) -> Lanes:
@@ -45,36 +53,53 @@ def _power_of_two(k: Lanes) -> Lanes:
 
 
 def exp(x: Lanes) -> Lanes:
-    k, head, tail = _reduced_exp(x)
-    half = k >> 1  # two factors, so that the result can be subnormal or overflow
-    return (1.0 + (head + tail)) * _power_of_two(half) * _power_of_two(k - half)
+    def ordinary() -> Lanes:
+        k, head, tail = _reduced_exp(x)
+        return ((1.0 + (head + tail)).reinterpreted() + (k << 52)).reinterpreted()
+
+    def anywhere() -> Lanes:
+        k, head, tail = _reduced_exp(x.compare("<", -746.0).choose(-746.0, x.compare(">", 710.0).choose(710.0, x)))
+        half = k >> 1  # two factors, so that the result can be subnormal or overflow
+        return (1.0 + (head + tail)) * _power_of_two(half) * _power_of_two(k - half)
+
+    return x.intrinsic("fabs").compare("<", 700.0).if_all(ordinary, anywhere)
 
 
 def expm1(x: Lanes) -> Lanes:
     k, head, tail = _reduced_exp(x)
-    scale = _power_of_two(k)
-    near = scale * tail + (scale * head + (scale - 1.0))
-    return x.intrinsic("fabs").compare(">", 36.0).choose(exp(x) - 1.0, x.compare("==", 0.0).choose(x, near))
+    scale, moderate = _power_of_two(k), x.intrinsic("fabs").compare("<", 36.0)
+    near = x.compare("==", 0.0).choose(x, scale * tail + (scale * head + (scale - 1.0)))
+    return moderate.if_all(lambda: near, lambda: moderate.choose(near, exp(x) - 1.0))
+
+
+def _normal_log(x: Lanes, doublings: Lanes | float, correction: Lanes | None) -> Lanes:
+    """log(x / 2^`doublings`), for x that is finite, positive and not subnormal."""
+    bits = x.reinterpreted()
+    k = (bits - _ROOT_HALF_BITS) >> 52
+    f = (bits - (k << 52)).reinterpreted() - 1.0  # x = 2^k (1 + f), with 1 + f within a factor √2 of 1
+    exponent = (k + _ROUNDER_BITS).reinterpreted() - (_ROUNDER + doublings)
+    s = f / (2.0 + f)
+    square = s * s
+    low = exponent * _LOG2_LOW if correction is None else exponent * _LOG2_LOW + correction
+    # log(1 + f) = 2 atanh s, and 2s = f − sf.
+    return exponent * _LOG2_HIGH + (f + (s * (square * _polynomial(square, _LOG_SERIES) - f) + low))
 
 
 def log(x: Lanes, correction: Lanes | None = None) -> Lanes:
     """log x, plus a `correction` of the order of rounding error."""
-    subnormal = x.compare("<", 2.0**-1022)
-    bits = subnormal.choose(x * 2.0**54, x).reinterpreted()
-    k = (bits - _ROOT_HALF_BITS) >> 52
-    f = (bits - (k << 52)).reinterpreted() - 1.0  # x = 2^k (1 + f), with 1 + f within a factor √2 of 1
-    exponent = (k + _ROUNDER_BITS).reinterpreted() - subnormal.choose(_ROUNDER + 54, _ROUNDER)
-    s, half_square = f / (2.0 + f), 0.5 * f * f
-    series = s * s * _polynomial(s * s, [2 / n for n in range(3, 23, 2)])  # log(1 + f) = 2 atanh s
-    low = exponent * _LOG2_LOW if correction is None else exponent * _LOG2_LOW + correction
-    result = exponent * _LOG2_HIGH + (f - (half_square - (s * (half_square + series) + low)))
-    at_most_zero = x.compare("==", 0.0).choose(-math.inf, math.nan)
-    return x.compare(">", 0.0).choose(x.compare("<", math.inf).choose(result, x), at_most_zero)
+    normal, finite = x.compare(">=", 2.0**-1022), x.compare("<", math.inf)
+
+    def anywhere() -> Lanes:
+        result = _normal_log(normal.choose(x, x * 2.0**54), normal.choose(0.0, 54.0), correction)
+        at_most_zero = x.compare("==", 0.0).choose(-math.inf, math.nan)
+        return x.compare(">", 0.0).choose(finite.choose(result, x), at_most_zero)
+
+    return (normal & finite).if_all(lambda: _normal_log(x, 0.0, correction), anywhere)
 
 
 def log1p(x: Lanes) -> Lanes:
     rounded = 1.0 + x
-    return x.compare("==", 0.0).choose(x, log(rounded, (x - (rounded - 1.0)) / rounded))
+    return log(rounded, (x - (rounded - 1.0)) / rounded).intrinsic("copysign", x)
 
 
 def _raised(x: Lanes) -> tuple[Lanes, Lanes, Lanes]:
@@ -136,6 +161,7 @@ def _intrinsic(name: str, x: Lanes, *others: Lanes) -> Lanes:
     return x.intrinsic(name, *others)
 
 
+SLOW = {function.__name__: function for function in (exp, expm1, log, log1p, gammaln, digamma)}
 _RELATIONS = {"less": "<", "less_equal": "<=", "greater": ">", "greater_equal": ">=", "equal": "==", "not_equal": "!="}
 _INTRINSICS = {"abs": "fabs", "arctan": "atan", "power": "pow"} | {
     name: name for name in ("sqrt", "maximum", "minimum", "sin", "cos", "tan", "sinh", "cosh", "tanh")
@@ -150,7 +176,7 @@ _FUNCTIONS: dict[str, Callable[..., Lanes]] = {
     "sign": lambda x: x.compare(">", 0.0).choose(1.0, x.compare("<", 0.0).choose(-1.0, x)),
     "isnan": lambda x: _truth("!=", x, x),
     "isinf": lambda x: _truth("==", x.intrinsic("fabs"), x.like(math.inf)),
-    **{function.__name__: function for function in (exp, expm1, log, log1p, gammaln, digamma)},
+    **SLOW,
     **{name: partial(_truth, relation) for name, relation in _RELATIONS.items()},
     **{name: partial(_intrinsic, intrinsic) for name, intrinsic in _INTRINSICS.items()},
 }
