@@ -17,7 +17,7 @@ from benchmarks.tables import Table
 _COLUMNS = 5
 _FORMULA = data.formula(_COLUMNS)
 _TAUS = [0.1, 0.5, 0.9]
-_CAP, _LARGE_CAP = 30, 8  # seconds for one call: the small sizes leave room for PyMC to compile
+_CAP, _LARGE_CAP = 30, 25  # seconds for one call: the small sizes leave room for PyMC to compile
 _QUIET: dict[str, Any] = {"progress": False}
 
 

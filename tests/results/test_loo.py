@@ -164,3 +164,15 @@ def test_what_cannot_be_done_is_refused(fit):
         fit.loo(subsample=0.5)
     with pytest.raises(ur.ModelError, match="at least 100 draws"):
         type(fit)(fit.regression, replace(fit.draws, values=fit.draws.values[:, :10])).loo()
+
+
+def test_a_large_table_skips_smoothing_only_where_it_changes_nothing():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=5200)
+    y = np.exp(x + np.append(8, rng.normal(size=5199)))
+    fit = ur.Model("y ~ x", {"x": x, "y": y}, "lognormal").fit(draws=250, seed=1)
+    ours, theirs = fit.loo(), az.loo(fit.to_idata())
+    np.testing.assert_allclose(ours.elpd_i, theirs.elpd_i, atol=1e-4)
+    assert ours.elpd == pytest.approx(theirs.elpd, abs=0.01)
+    assert (ours.pareto_k == 0).mean() > 0.9
+    assert ours.pareto_k.values[0] == pytest.approx(theirs.pareto_k.values[0])

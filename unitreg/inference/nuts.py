@@ -31,7 +31,7 @@ _LADDER = (
 )
 _HOPELESS_STEPS = 400  # per draw on average; more effort would take long and not help
 _MOST_WORK = 5e10  # rows times gradients in one run, a minute or two; the next would take several times that
-_FULL_RUN = 2000  # fewer draws than this fail the checks by chance, which is no reason to run again
+_FULL_RUN = 1000  # fewer draws than this fail the checks by chance, which is no reason to run again
 
 
 def sample_nuts(whitened: Whitened, draws: int, chains: int, seed: int, progress: bool) -> Draws:

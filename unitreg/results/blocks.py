@@ -11,7 +11,7 @@ from unitreg.regression import Conditional, Regression
 
 _CELLS = 2**17  # a megabyte an array, so that a formula's temporaries stay in cache
 _FEWEST_ROWS = 8
-_MOST_THREADS = 8
+MOST_THREADS = 8
 
 
 def row_blocks(n_rows: int, n_draws: int) -> Iterator[slice]:
@@ -22,7 +22,7 @@ def row_blocks(n_rows: int, n_draws: int) -> Iterator[slice]:
 
 def for_each(work: Callable[[slice], None], blocks: list[slice]) -> None:
     """Do `work` on every block, on several threads if the blocks are many: NumPy lets go of the GIL."""
-    threads = min(cores(), _MOST_THREADS, len(blocks) // 4)
+    threads = min(cores(), MOST_THREADS, len(blocks) // 4)
     if threads < 2:
         for block in blocks:
             work(block)

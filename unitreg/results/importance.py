@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,12 +10,15 @@ import numpy as np
 import pandas as pd
 
 from unitreg import errors
+from unitreg.inference.nutpie_bridge import cores
 from unitreg.regression import Regression
-from unitreg.results.blocks import pointwise, row_blocks
+from unitreg.results.blocks import MOST_THREADS, pointwise, row_blocks
+from unitreg.results.idata import AUTOMATIC_ROWS, n_observations
 from unitreg.results.reporting import gather, warn_of
 from unitreg.results.scores import log_sum_exp
 
 _FEWEST_DRAWS = 100
+_EVEN = 0.5  # a range of log weights within which smoothing changes nothing that matters
 _CELLS_A_TASK = 2**22
 _BOUNDED = 10.0  # a largest weight of this many times the mean is harmless
 
@@ -42,13 +46,24 @@ class Importance:
 
     def blocks(self, rows: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]]:
         """Some of `rows`, their log-likelihoods and normalised log weights (draws, rows), and Pareto k."""
-        weights = self.regression.design.weights
-        for block in row_blocks(len(rows), len(self.values)):
-            loglik = pointwise(self.regression, self.values, rows[block])
-            loglik = np.asfortranarray(np.where(np.isnan(loglik), -np.inf, loglik))
-            left_out = loglik if weights is None else loglik * np.minimum(weights[rows[block]], 1)
-            log_weights, k = zip(*(self._smooth(column) for column in left_out.T), strict=True)
-            yield rows[block], loglik, np.array(log_weights).T, np.array(k)
+        pieces = [rows[block] for block in row_blocks(len(rows), len(self.values))]
+        with ThreadPoolExecutor(min(cores(), MOST_THREADS) if self._large else 1) as threads:
+            yield from threads.map(self._block, pieces)
+
+    @property
+    def _large(self) -> bool:
+        return n_observations(self.regression.design) > AUTOMATIC_ROWS
+
+    @np.errstate(all="ignore")
+    def _block(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+        weights, loglik = self.regression.design.weights, pointwise(self.regression, self.values, rows)
+        loglik = np.asfortranarray(np.where(np.isnan(loglik), -np.inf, loglik))
+        left_out = loglik if weights is None else loglik * np.minimum(weights[rows], 1)
+        log_weights, k = -left_out - log_sum_exp(-left_out), np.zeros(len(rows))
+        # In a large table nearly every row's weights are all but equal, and fitting their tail is most of the work.
+        for row in np.flatnonzero(~(self._large & (np.ptp(left_out, axis=0) < _EVEN))):
+            log_weights[:, row], k[row] = self._smooth(left_out[:, row])
+        return rows, loglik, log_weights, k
 
     def over_rows(
         self, function: Callable[[np.ndarray], np.ndarray], rows: np.ndarray, progress: bool, **where: Any
