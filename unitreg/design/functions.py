@@ -1,5 +1,6 @@
 """The allow-list: every function that a formula may call, with its arguments."""
 
+import math
 from collections.abc import Callable
 from functools import reduce
 from typing import Any, NamedTuple
@@ -39,7 +40,7 @@ def _is_knots(value: Any) -> bool:
     return isinstance(value, tuple) and len(value) <= limits.SPLINE_SIZE and all(map(_is_number, value))
 
 
-def _log(x: np.ndarray, base: float = np.e) -> np.ndarray:
+def _log(x: np.ndarray, base: float = math.e) -> np.ndarray:
     return np.log(x) / np.log(float(base))
 
 
