@@ -46,7 +46,7 @@ def test_lep_has_its_textbook_cdf():
         (stats.InverseGaussian(2, 0.5), scipy_stats.invgauss(4, scale=0.5)),
         (stats.WIG(2, 8, 2), scipy_stats.fatiguelife(0.5, scale=2)),
     ],
-    ids=repr,
+    ids=lambda law: type(law).__name__,
 )
 def test_properties_match_scipy(ours, theirs):
     got = [ours.mean(), ours.variance(), ours.skewness(), ours.kurtosis("excess")]
