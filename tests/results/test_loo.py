@@ -173,6 +173,6 @@ def test_a_large_table_skips_smoothing_only_where_it_changes_nothing():
     fit = ur.Model("y ~ x", {"x": x, "y": y}, "lognormal").fit(draws=250, seed=1)
     ours, theirs = fit.loo(), az.loo(fit.to_idata())
     np.testing.assert_allclose(ours.elpd_i, theirs.elpd_i, atol=1e-4)
-    assert ours.elpd == pytest.approx(theirs.elpd, abs=0.01)
+    assert abs(ours.elpd - theirs.elpd) < theirs.se / 1000
     assert (ours.pareto_k == 0).mean() > 0.9
     assert ours.pareto_k.values[0] == pytest.approx(theirs.pareto_k.values[0])
