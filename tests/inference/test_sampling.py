@@ -19,10 +19,11 @@ import unitreg as ur
 from tests.inference import cases
 from tests.inference.simulated import qlep_draws, wig_draws
 from unitreg.inference import nutpie_bridge
+from unitreg.inference.machine import Each, Offset, Tape
 from unitreg.inference.machine.kernel import kernel_for
 from unitreg.inference.mode import LogPosterior, find_mode
 from unitreg.inference.problem import Problem
-from unitreg.inference.programs import program_for
+from unitreg.inference.programs import formulas, program_for
 
 
 def small_model(seed=0, rows=70):
@@ -160,6 +161,28 @@ def test_fits_in_threads_equal_fits_in_turn():
         together = list(threads.map(run, range(6)))
     for seed, values in enumerate(together):
         np.testing.assert_array_equal(values, run(seed))
+
+
+FIRST_CALLS_IN_THREADS = """
+from concurrent.futures import ThreadPoolExecutor
+import unitreg as ur
+def run(seed):
+    model = ur.Model("food_share ~ log(income)", ur.datasets.load("engel"), "beta")
+    return model.fit(seed=seed).loo().elpd
+print(len(set(ThreadPoolExecutor(4).map(run, [1] * 4))))
+"""
+
+
+def test_a_new_process_can_make_its_first_calls_in_threads():
+    assert subprocess.check_output([sys.executable, "-c", FIRST_CALLS_IN_THREADS], text=True) == "1\n"
+
+
+def test_a_density_that_is_nowhere_finite_is_an_error():
+    tape = Tape(1)
+    tape.stage(program_for(formulas.standard_normal), 1, {"value": [Each(1), Offset(0, np.array([np.nan]))]})
+    options = {"chains": 4, "tune": 10, "draws": 10, "target_accept": 0.8, "seed": 1, "progress": None}
+    with pytest.raises(ur.ModelError, match="no point with a finite density"):
+        nutpie_bridge.run_nuts(tape.gradient(), tape.values([1]), lambda _: np.zeros(1), **options)
 
 
 SCRIPT = """

@@ -53,6 +53,12 @@ def run_nuts(
     import pyarrow
     from nutpie import _lib
 
+    # When a chain finds no start, nutpie frees the model under the other chains, and the process can crash.
+    if not np.isfinite(gradient(np.array([start(number) for number in range(2)]))).all(axis=1).any():
+        raise ModelError(
+            "The sampler found no point with a finite density and gradient. "
+            "Check the priors, and whether the family suits the response."
+        )
     sizes: dict[str, int] = {}
     model = _lib.PyMcModel(
         _lib.LogpFunc(driver.density_function(), gradient.calls.ctypes.data, gradient),
@@ -94,11 +100,6 @@ def run_nuts(
 def _wait(sampler: Any) -> None:
     try:
         sampler.wait(None)
-    except RuntimeError as error:
-        raise ModelError(
-            "The sampler found no point with a finite density and gradient. "
-            "Check the priors, and whether the family suits the response."
-        ) from error
-    except BaseException:  # Ctrl-C: stop the chains, and return nothing half-done
+    except BaseException:  # Ctrl-C, or any other signal's exception: stop every chain, and return nothing half-done
         sampler.abort()
         raise

@@ -13,6 +13,7 @@ import pymc as pm
 import pytensor.tensor as pt
 from pymc.logprob.transforms import Transform
 
+from unitreg.families import NUMPY
 from unitreg.families.symbolic import PYTENSOR
 from unitreg.inference.geometry import Geometry
 from unitreg.inference.mode import LogPosterior
@@ -20,6 +21,7 @@ from unitreg.inference.prior_density import link_support
 from unitreg.inference.problem import Problem
 from unitreg.inference.programs import formulas
 from unitreg.inference.ridge import Ridge
+from unitreg.inference.whitened import whiten
 from unitreg.regression import Regression, Term
 from unitreg.regression.placed_priors import PlacedPrior
 from unitreg.regression.pymc_model import Entries, Law
@@ -37,6 +39,7 @@ class _Whitening(Transform):
     factor: np.ndarray | None = None
     upper: float = np.inf
     walled: bool = False
+    ridge: Ridge | None = None  # replaces z by the move of the ridge's own entry
 
     name = "whitened"
 
@@ -58,12 +61,18 @@ class _Whitening(Transform):
         if self.walled:
             linked += scale * (pt.log1mexp((lower - linked) / scale) - pt.log1mexp((linked - self.upper) / scale))
         z = (linked - centre) / scale
+        if self.ridge:
+            grid = np.sinh(np.linspace(-8, 8, 4001))
+            return pt.interp(z, _along_own_entry(NUMPY, self.ridge, grid)[0], grid)
         z = z if self.factor is None else pt.dot(np.linalg.inv(self.factor), z)
         return _REACH * pt.sinh(z / _REACH)
 
     def _linked(self, z: Any, centre: Any, scale: Any, lower: Any) -> tuple[Any, Any]:
-        jacobian = pt.log(scale) - 0.5 * pt.log1p((z / _REACH) ** 2)
-        z = _REACH * pt.arcsinh(z / _REACH)
+        if self.ridge:
+            z, slope = _along_own_entry(PYTENSOR, self.ridge, z)
+        else:
+            z, slope = _REACH * pt.arcsinh(z / _REACH), (1 + (z / _REACH) ** 2) ** -0.5
+        jacobian = pt.log(scale * slope)
         if self.factor is not None:
             z, jacobian = pt.dot(self.factor, z), jacobian + np.log(np.abs(self.factor.diagonal()))
         linked = centre + scale * z
@@ -72,6 +81,14 @@ class _Whitening(Transform):
         inputs = {"value": linked, "width": scale, "lower": lower, "upper": self.upper}
         bent = formulas.soft_walls(PYTENSOR, inputs.__getitem__).results
         return linked + bent["shift"], jacobian + bent["logp"]
+
+
+def _along_own_entry(xp: Any, ridge: Ridge, position: Any) -> tuple[Any, Any]:
+    """The move of a ridge's own entry at a `position` along it, and the slope of that."""
+    inputs = {"value": position[..., None], "knot": ridge.knots, "width": ridge.rounding}
+    ramps, own = formulas.ramp(xp, inputs.__getitem__).results, ridge.entry
+    move = ridge.origin[own] + ridge.direction[own] * position + (ramps["height"] * ridge.bends[own]).sum(axis=-1)
+    return move, ridge.direction[own] + (ramps["slope"] * ridge.bends[own]).sum(axis=-1)
 
 
 def _carried(inputs: tuple[Any, ...]) -> tuple[Any, ...]:
@@ -106,13 +123,17 @@ def _declare(name: str, law: Law, transform: _Whitening, carried: tuple[Any, ...
 class PymcCoordinates:
     def __init__(self, regression: Regression) -> None:
         problem = Problem(regression)
-        self.geometry = Geometry.of(LogPosterior(problem))
+        geometry = Geometry.of(LogPosterior(problem))
+        # An intercept is declared after its slopes, so it cannot lead them along a ridge.
+        slopes = {p.index for p in regression.priors.values() if p.on == "coefficient" and p.prior.normal("Normal")}
+        slopes -= {where.start for where in regression.layout.fixed.values()}
+        for ridge in whiten(geometry).geometry.ridges[len(geometry.ridges) :]:
+            geometry = geometry.straightened(ridge.entry) if ridge.entry in slopes else geometry
+        self.geometry, self.leading = geometry, {ridge.entry: ridge for ridge in geometry.ridges}
         self.layout, self.to_raw, self.drawable = regression.layout, problem.to_raw, not regression.truncated
-        self.ridge = next(iter(self.geometry.ridges), None)
-        self.mode = problem.raw(self.geometry.mode.x)
-        self.root = self.to_raw @ self.geometry.root[: self.layout.n_global]
-        if self.ridge:
-            self.root[:, self.ridge.entry] = 0
+        self.mode = problem.raw(geometry.mode.x)
+        self.root = self.to_raw @ geometry.root[: self.layout.n_global]
+        self.root[:, list(self.leading)] = 0
 
     def scalars(
         self, name: str, law: Law, placed: list[PlacedPrior], known: Entries, *, added: Any, floor: Any, dims: Any
@@ -125,7 +146,7 @@ class PymcCoordinates:
         walled = floor is not None or bool(np.isfinite([lower, upper]).any())
         if floor is not None:
             lower = 0.0 if placed[0].on == "minimum" else pt.maximum(lower, floor)
-        transform = _Whitening(placed[0].on, upper=upper, walled=walled)
+        transform = _Whitening(placed[0].on, upper=upper, walled=walled, ridge=self.leading.get(indices[0]))
         return _declare(name, law, transform, (centre[0] + added, abs(factor[0, 0]), lower), self.drawable, None)
 
     def standard_effects(self, name: str, term: Term, sds: Any, dims: tuple[str, str]) -> Any:
@@ -142,13 +163,11 @@ class PymcCoordinates:
 
     def _given(self, indices: list[int], known: Entries) -> tuple[Any, np.ndarray]:
         """The mean and a triangular root of the covariance of some entries, given the `known` ones."""
-        ridge, base = self.ridge, pt.as_tensor(self.mode[: self.layout.n_global])
-        if ridge and indices == [ridge.entry]:
-            spread = np.ptp(ridge.at(np.array([-1.0, 1.0]))[:, ridge.entry]) / 2
-            return base[indices], np.array([[spread * self.to_raw[ridge.entry, ridge.entry]]])
-        earlier = [index for index in known if index < self.layout.n_fixed and not (ridge and index == ridge.entry)]
-        if ridge and ridge.entry in known:
-            base = base + self._along(ridge, known[ridge.entry])
+        along = [self._along(ridge, known[entry]) for entry, ridge in self.leading.items() if entry in known]
+        base = sum(along, pt.as_tensor(self.mode[: self.layout.n_global]))
+        if indices[0] in self.leading:
+            return base[indices], self.to_raw[np.ix_(indices, indices)]
+        earlier = [index for index in known if index < self.layout.n_fixed and index not in self.leading]
         factor = np.linalg.qr(self.root[earlier + indices].T, mode="r").T
         count, centre = len(earlier), base[indices]
         if earlier and indices[0] < self.layout.n_fixed:
@@ -161,6 +180,10 @@ class PymcCoordinates:
         points = ridge.at(ridge.knots[::2]) @ self.to_raw.T
         knots = self.mode[ridge.entry] + points[:, ridge.entry]
         slopes = np.diff(points, axis=0) / np.diff(knots)[:, None]
-        inputs = {"value": value, "knot": knots[1:-1], "width": 0.15 * (knots[2:] - knots[:-2])}
+        inputs = {
+            "value": value,
+            "knot": knots[1:-1],
+            "width": 0.3 * np.minimum(np.diff(knots)[1:], np.diff(knots)[:-1]),
+        }
         ramps = formulas.ramp(PYTENSOR, inputs.__getitem__).results["height"]
         return points[0] + slopes[0] * (value - knots[0]) + pt.dot(ramps, np.diff(slopes, axis=0))

@@ -25,6 +25,8 @@ Law = Callable[..., Any]
 class Coordinates(Protocol):
     """Declares variables whose priors are as given, in coordinates that a sampler finds easy."""
 
+    leading: dict[int, Any]  # by entry: the coefficients that must be declared alone, before their fellows
+
     def scalars(
         self, name: str, law: Law, placed: list[PlacedPrior], known: Entries, *, added: Any, floor: Any, dims: Any
     ) -> Any:
@@ -129,6 +131,9 @@ class _Builder:
 
     def _slopes(self, name: str, indices: list[int]) -> None:
         """Those with normal priors make one vector, and each of the others is a variable of its own."""
+        for index in (index for index in self.coordinates.leading if index in indices):
+            self._scalar(index)
+        indices = [index for index in indices if index not in self.known]
         normal = [index for index in indices if self.priors[index][1].prior.normal("Normal")]
         if normal:
             labels, placed = zip(*(self.priors[index] for index in normal), strict=True)

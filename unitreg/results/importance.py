@@ -1,6 +1,7 @@
 """Leave-one-out posteriors by ArviZ's Pareto-smoothed importance sampling, a block of rows at a time."""
 
 import math
+import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -21,6 +22,8 @@ _FEWEST_DRAWS = 100
 _EVEN = 0.5  # a range of log weights within which smoothing changes nothing that matters
 _CELLS_A_TASK = 2**22
 _BOUNDED = 10.0  # a largest weight of this many times the mean is harmless
+# Where JAX is installed, ArviZ's first smoothing sets off a lazy import of it that is not safe in threads.
+_smoothing = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -62,7 +65,8 @@ class Importance:
         log_weights, k = -left_out - log_sum_exp(-left_out), np.zeros(len(rows))
         # In a large table nearly every row's weights are all but equal, and fitting their tail is most of the work.
         for row in np.flatnonzero(~(self._large & (np.ptp(left_out, axis=0) < _EVEN))):
-            log_weights[:, row], k[row] = self._smooth(left_out[:, row])
+            with _smoothing:
+                log_weights[:, row], k[row] = self._smooth(left_out[:, row])
         return rows, loglik, log_weights, k
 
     def over_rows(
