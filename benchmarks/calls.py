@@ -25,10 +25,29 @@ def _drawn(figure: Any) -> None:
     figure.savefig(io.BytesIO(), format="png")
 
 
-def _pymc_sample(model: Any) -> None:
+def _pymc_sample(model: Any, **options: Any) -> None:
     import pymc
 
-    pymc.sample(model=model.to_pymc(), chains=4, cores=CORES, random_seed=1, quiet=True)
+    pymc.sample(model=model.to_pymc(), chains=4, cores=CORES, random_seed=1, quiet=True, **options)
+
+
+def _bambi_fit(table: Any) -> None:
+    import bambi
+
+    model = bambi.Model(_FORMULA, table, family=ur.bambi_family("unit_logistic"))
+    model.fit(chains=4, cores=CORES, random_seed=1, inference_method="nutpie", progressbar=False)
+
+
+def _from_polars(table: Any) -> None:
+    import polars
+
+    ur.Model(_FORMULA, polars.from_pandas(table), "qlep")
+
+
+def _psense(fit: Any) -> None:
+    import arviz
+
+    arviz.psense(fit.to_idata(per_row=False))
 
 
 def _command(*arguments: str) -> None:
@@ -38,6 +57,7 @@ def _command(*arguments: str) -> None:
 CALLS: dict[str, Callable[[SimpleNamespace], Any]] = {
     "read_table": lambda s: ur.read_table(s.csv),
     "Model": lambda s: ur.Model(_FORMULA, s.table, "qlep"),
+    "Model, from polars": lambda s: _from_polars(s.table),
     "fit": lambda s: s.model.fit(seed=1, **_QUIET),
     "fit(method='laplace')": lambda s: s.model.fit(seed=1, method="laplace", **_QUIET),
     "fit_mle": lambda s: s.model.fit_mle(),
@@ -46,9 +66,13 @@ CALLS: dict[str, Callable[[SimpleNamespace], Any]] = {
     "sample_prior": lambda s: s.model.sample_prior(seed=1),
     "to_pymc": lambda s: s.model.to_pymc(),
     "pm.sample on to_pymc": lambda s: _pymc_sample(s.model),
+    "the same by NumPyro": lambda s: _pymc_sample(s.model, nuts_sampler="numpyro", progressbar=False),
+    "a Bambi fit with bambi_family": lambda s: _bambi_fit(s.table),
     "summary": lambda s: s.fit.summary(),
     "summary(interval='profile')": lambda s: s.ml.summary(interval="profile"),
     "print": lambda s: repr(s.fit),
+    "HTML in a notebook": lambda s: s.fit._repr_html_(),
+    "crossings": lambda s: s.paths.crossings(),
     "predict(kind='quantile')": lambda s: s.fit.predict(),
     "predict(kind='mean')": lambda s: s.fit.predict(kind="mean"),
     "predict(kind='response')": lambda s: s.fit.predict(kind="response"),
@@ -58,12 +82,15 @@ CALLS: dict[str, Callable[[SimpleNamespace], Any]] = {
     "effects": lambda s: s.fit.effects("x1"),
     "exceedance": lambda s: s.fit.exceedance(0.5),
     "loo": lambda s: s.fit.loo(**_QUIET),
+    "loo(refit=True)": lambda s: s.fit.loo(refit=True, **_QUIET),
     "loo(subsample)": lambda s: s.fit.loo(subsample=min(400, len(s.table) // 2), **_QUIET),
     "kfold": lambda s: s.fit.kfold(seed=1, **_QUIET),
     "compare": lambda s: ur.compare({"qlep": s.fit, "kumaraswamy": s.rival}, **_QUIET),
     "gof": lambda s: s.fit.gof(),
     "prediction_error": lambda s: s.fit.prediction_error(**_QUIET),
     "idata": lambda s: s.fit.idata,
+    "az.psense": lambda s: _psense(s.fit),
+    "pickle, there and back": lambda s: pickle.loads(pickle.dumps(s.fit)),
     "save": lambda s: s.fit.save(f"{s.saved}.again"),
     "load": lambda s: ur.load(s.saved),
     "plots.quantiles": lambda s: _drawn(ur.plots.quantiles(s.fit, "x1")),
