@@ -93,6 +93,15 @@ def test_dropped_rows_are_counted():
         ur.Model("share ~ x | z", data, "qlep")
 
 
+@pytest.mark.parametrize("respelt", ["P", "p.", "ｐ"])
+@pytest.mark.parametrize("terms", ["h", "(1|h)"])
+def test_levels_that_look_alike_are_named(terms, respelt):
+    data = cases.table()
+    data.loc[0, "h"] = respelt
+    with pytest.warns(ur.DataWarning, match=f"'h'.*'{respelt}'.* differ only in"):
+        ur.Model(f"share ~ {terms}", data, "beta")
+
+
 def test_a_family_that_misses_its_quantile_is_warned_of():
     model = ur.Model("legs ~ bmi + age + sex", shared.table("bodyfat"), "qlep", tau=0.9)
     with pytest.warns(ur.FitWarning, match="100% of the rows lie below"):

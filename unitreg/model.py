@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from unitreg import inference, results
+from unitreg.design.lookalikes import warn_of_lookalikes
 from unitreg.errors import DataWarning, ModelError, require_choice, warn
 from unitreg.inference.sampling import checked_seed
 from unitreg.regression import Prior, specify
@@ -85,6 +86,7 @@ class Model:
         )
         self._given_priors = dict(priors or {})
         design = self.regression.design
+        warn_of_lookalikes(design.recipe.levels)
         if design.n_dropped:
             warn(
                 f"Dropped {design.n_dropped:,} row{'s' * (design.n_dropped > 1)} with missing values; "

@@ -146,7 +146,11 @@ class PymcCoordinates:
         walled = floor is not None or bool(np.isfinite([lower, upper]).any())
         if floor is not None:
             lower = 0.0 if placed[0].on == "minimum" else pt.maximum(lower, floor)
-        transform = _Whitening(placed[0].on, upper=upper, walled=walled, ridge=self.leading.get(indices[0]))
+        ridge = self.leading.get(indices[0])
+        if ridge and ridge.entry in self.geometry.posterior.problem.weak_entries():
+            # A weak shape is near normal itself, and the ridge's corners would only cause divergences.
+            factor, ridge = factor * np.ptp(ridge.at(np.array([-1.0, 1.0]))[:, ridge.entry]) / 2, None
+        transform = _Whitening(placed[0].on, upper=upper, walled=walled, ridge=ridge)
         return _declare(name, law, transform, (centre[0] + added, abs(factor[0, 0]), lower), self.drawable, None)
 
     def standard_effects(self, name: str, term: Term, sds: Any, dims: tuple[str, str]) -> Any:
