@@ -48,7 +48,7 @@ def with_feature(feature: str, rows: int, columns: int, seed: int) -> dict[str, 
         case "censoring":
             limit = table["y"].quantile(0.8)
             table["c"], table["y"] = table["y"] > limit, table["y"].clip(upper=limit)
-            arguments["censored"] = "c"
+            arguments["censored"] = {"right": "c"}
         case "weights":
             table["w"] = rng.integers(1, 4, rows)
             arguments["weights"] = "w"

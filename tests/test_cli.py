@@ -83,6 +83,17 @@ def test_every_model_option_reaches_the_model(run, data):
     assert (result.status, result.out, result.err) == (0, f"{model.fit_mle()!r}\n", "")
 
 
+def test_the_censored_side_is_named(run, data):
+    table = data.assign(low=data["y"] < 0.3, high=(data["y"] > 0.7).astype(int))
+    table.to_csv("data.csv", index=False)
+    command = ("fit", "data.csv", "y ~ x", *MLE, "--censored")
+    sides = table.assign(c=np.select([table["low"], table["high"] == 1], ["left", "right"], "none"))
+    expected = ur.Model("y ~ x", sides, "qlep", censored="c").fit_mle()
+    assert run(*command, "left=low", "right=high").out == f"{expected!r}\n"
+    assert "Pass --censored left=low if" in run(*command, "low").err
+    assert run(*command, "left=low", "left=high").status == 2
+
+
 def test_sampling_options_and_priors_reach_the_sampler(run, data):
     options = ("--seed", "3", "--draws", "1500", "--chains", "2", "--prior", "x", "Normal(mu=0, sigma=0.5)")
     result = run("fit", "data.csv", "y ~ x", "--family", "qlep", *options)

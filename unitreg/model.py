@@ -50,7 +50,8 @@ class Model:
     weights
         A column of frequency weights.
     censored
-        A column of "none", "left" and "right", or of booleans with True for right-censored.
+        ``{"left": "below_limit"}``, ``{"right": "alive"}`` or both: for each side, a boolean or 0/1 column that marks
+        its censored rows. Or the name of one column of "none", "left" and "right".
 
     Raises
     ------
@@ -70,7 +71,7 @@ class Model:
         bounds: tuple[float, float] | None = None,
         inflated: bool = False,
         weights: str | None = None,
-        censored: str | None = None,
+        censored: str | Mapping[str, str] | None = None,
     ) -> None:
         self.regression = specify(
             formula,

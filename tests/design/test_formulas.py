@@ -86,7 +86,7 @@ def test_back_ticked_names(name):
 
 def test_dot_leaves_out_the_columns_with_another_job():
     data = table()[["y", "x", "z", "a", "k", "flag"]].assign(note=None)
-    found = design("log(y) ~ . - note + (1|a)", data, weights="k", censored="flag")
+    found = design("log(y) ~ . - note + (1|a)", data, weights="k", censored={"right": "flag"})
     assert found.blocks["mu"].labels == ("Intercept", "x", "z")
     assert len(found) == 60 and found.recipe.covariates == ("x", "z", "a")
 

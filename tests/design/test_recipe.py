@@ -22,7 +22,7 @@ def data():
 
 @pytest.fixture(scope="module")
 def fitted(data):
-    return design(FORMULAS, data, weights="k", censored="flag")
+    return design(FORMULAS, data, weights="k", censored={"right": "flag"})
 
 
 @pytest.mark.parametrize("positions", [[17], [5, 3, 3], slice(10, 20), np.arange(60) % 7 == 0])

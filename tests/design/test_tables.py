@@ -112,7 +112,9 @@ def test_censoring():
     data = table(4).assign(c=["none", "Left", " right", None])
     found = design("y ~ x", data, censored="c")
     assert found.censoring.tolist() == [0, -1, 1] and found.censoring.dtype == np.int8
-    assert design("y ~ x", data, censored="flag").censoring.tolist() == [1, 0, 0, 0]
+    assert design("y ~ x", data, censored={"right": "flag"}).censoring.tolist() == [1, 0, 0, 0]
+    both = design("y ~ x", data.assign(low=[0, 1, 0, 1]), censored={"left": "low", "right": "flag"})
+    assert both.censoring.tolist() == [1, -1, 0, -1] and both.censoring.dtype == np.int8
 
 
 def test_durations_are_days_and_whole_number_codes_in_text_are_levels():
@@ -161,7 +163,10 @@ def test_durations_are_days_and_whole_number_codes_in_text_are_levels():
         ("y ~ C(a, levels=['p', 'q'])", table(), {}, "each of its levels"),
         ("y ~ x", table(), {"weights": "z"}, "cannot be negative"),
         ("y ~ x", table().assign(w=0), {"weights": "w"}, "Every weight"),
-        ("y ~ x", table().assign(c=[0, 1] * 30), {"censored": "c"}, "1 usually means observed"),
+        ("y ~ x", table().assign(c=[0, 1] * 30), {"censored": "c"}, "censored={'left': 'c'}"),
+        ("y ~ x", table(), {"censored": "flag"}, "censored={'right': 'flag'}"),
+        ("y ~ x", table(2).assign(c=[1, 2]), {"censored": {"left": "c"}}, "has 2 in row 1"),
+        ("y ~ x", table(2).assign(c=1), {"censored": {"left": "c", "right": "flag"}}, "mark row 0"),
         ("y ~ x", table(2).assign(c=["none", "interval"]), {"censored": "c"}, "'interval' in row 1"),
     ],
 )

@@ -42,7 +42,7 @@ _STRUCTURED = [
     ("leafblotch", "Area ~ (1|Site) + (1|Variety)", "beta", {"inflated": True}),
     ("retinal", "Gas ~ LogT + LogT2 + Level + (1 + LogT|ID)", "unit_logistic", {}),
     ("airfare", "concen ~ log(dist) + C(year) + (1|id)", "johnson_sb", {"inflated": True}),
-    ("veteran", "time ~ karno + age + celltype", "wig", {"link": "log", "censored": "alive"}),
+    ("veteran", "time ~ karno + age + celltype", "wig", {"link": "log", "censored": {"right": "alive"}}),
     ("attenu", "accel ~ mag + s(log(dist)) + (1|event)", "wig", {"link": "log"}),
 ]
 _SHIPPED = [

@@ -33,7 +33,7 @@ def test_reaches_every_reference_log_likelihood(number):
 
 @pytest.mark.parametrize(
     ("number", "options"),
-    [(0, {}), (1, {"censored": "alive"}), (2, {"link": "log"}), (3, {"inflated": True})],
+    [(0, {}), (1, {"censored": {"right": "alive"}}), (2, {"link": "log"}), (3, {"inflated": True})],
     ids=["betareg", "survreg", "glm", "gamlss"],
 )
 def test_reproduces_r(number, options):
@@ -165,7 +165,7 @@ def test_a_separated_reference_level_leaves_the_other_errors_as_any_level_would(
 
 def test_a_rare_level_that_is_wholly_censored_is_a_boundary():
     data = cases.table(300).assign(rare=np.arange(300) < 10)
-    _, optimum = optimum_of("amount ~ rare + x", data, "lognormal", censored="rare")
+    _, optimum = optimum_of("amount ~ rare + x", data, "lognormal", censored={"right": "rare"})
     assert optimum.limits == {1: np.inf}
 
 

@@ -83,7 +83,7 @@ def test_predictive_intervals_are_binomial_for_one_sample(flood):
 
 
 def test_a_prior_check_draws_the_prior_predictive(data):
-    tree = ur.Model("capped ~ x", data, "lognormal", censored="over").sample_prior(50, seed=1)
+    tree = ur.Model("capped ~ x", data, "lognormal", censored={"right": "over"}).sample_prior(50, seed=1)
     figure = ur.plots.predictive(tree, "cdf", level=0.5)
     found, simulated = drawn.band(figure.axes[0]), tree["prior_predictive"]["capped"].to_numpy()[0]
     shares = (simulated[..., None] <= found.index.to_numpy()).mean(axis=1)

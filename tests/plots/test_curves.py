@@ -79,7 +79,7 @@ def test_dates_keep_their_own_calendar(data):
 
 
 def test_censored_rows_are_marked_apart(data):
-    figure = ur.plots.quantiles(ur.Model("capped ~ x", data, "lognormal", censored="over").fit_mle())
+    figure = ur.plots.quantiles(ur.Model("capped ~ x", data, "lognormal", censored={"right": "over"}).fit_mle())
     assert_allclose(drawn.points(figure.axes[0], 1)[0], data.x[data.over])
     assert drawn.key(figure)[-1] == "right-censored"
 

@@ -91,7 +91,7 @@ def test_unlike_fits_are_refused(fits):
         (ml("y ~ x", data[1:], "beta"), "120 and 119 rows"),
         (ml("I(100 * y) ~ x", data, "beta", bounds=(0, 100)), "units"),
         (ml("y ~ x", data, "beta", weights="w"), "weights"),
-        (ml("y ~ x", data.assign(c=data["z"] > 1), "beta", censored="c"), "censored"),
+        (ml("y ~ x", data.assign(c=data["z"] > 1), "beta", censored={"right": "c"}), "censored"),
     ):
         with pytest.raises(ur.DataError, match=message):
             ur.compare([plain, other])

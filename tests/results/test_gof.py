@@ -87,7 +87,7 @@ def test_a_weight_of_two_is_a_repeated_row(zeros):
 
 def test_only_the_bootstrap_refuses_censoring_and_fractional_weights():
     data = amounts().assign(c=np.arange(40) < 5, w=1.5)
-    for options, message in (({"censored": "c"}, "censor"), ({"weights": "w"}, "whole numbers")):
+    for options, message in (({"censored": {"right": "c"}}, "censor"), ({"weights": "w"}, "whole numbers")):
         fit = ml("y ~ x", data, "gamma", **options)
         assert np.isfinite(fit.gof()).all()
         with pytest.raises(ur.ModelError, match=message):

@@ -127,7 +127,7 @@ def test_importance_sampling_agrees_with_refits_under_every_wrapper(monkeypatch)
 def test_a_row_with_a_constant_likelihood_is_harmless():
     data = amounts().assign(c=False)
     data.loc[0, ["y", "c"]] = 1e-30, True
-    result = bayes("y ~ x", data, "lognormal", censored="c").loo()
+    result = bayes("y ~ x", data, "lognormal", censored={"right": "c"}).loo()
     assert result.elpd_i.values[0] == pytest.approx(0, abs=1e-12)
     assert result.pareto_k.values[0] == 0
 

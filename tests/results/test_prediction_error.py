@@ -62,7 +62,9 @@ def test_a_weight_of_two_is_a_repeated_row():
 
 def test_censored_rows_are_left_out_aloud():
     with pytest.warns(ur.DataWarning, match="4 censored rows"):
-        error = ml("y ~ x", amounts(20).assign(c=np.arange(20) < 4), "gamma", censored="c").prediction_error()
+        error = ml(
+            "y ~ x", amounts(20).assign(c=np.arange(20) < 4), "gamma", censored={"right": "c"}
+        ).prediction_error()
     assert error.squared_errors.isna().sum() == 4
 
 

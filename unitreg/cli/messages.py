@@ -55,9 +55,9 @@ _WORD = rf"{_QUOTED}|-?\d+(?:,\d{{3}})*|\w+"
 _REWRITTEN = re.compile(
     # The user's own words come in quotes, and are matched only so that they are passed over.
     rf"(?<!\w)(?:{_QUOTED})"
+    rf"|censored=\{{'(?P<side>left|right)': (?P<column>{_QUOTED})\}}"
     rf"|\b(?P<name>{_NAMES})=(?P<value>[(\[](?:{_QUOTED}|[^'\")\]])*[)\]]|{_WORD}|)"
     rf"|(?P<phrase>{'|'.join(map(re.escape, _PHRASES))})"
-    r"|, such as data\[.*?\] == 0 where 0 means censored(?P<dropped>)"
 )
 
 
@@ -69,8 +69,10 @@ def translated(message: str) -> str:
 def _rewrite(match: re.Match[str]) -> str:
     if match["phrase"]:
         return _PHRASES[match["phrase"]]
+    if match["side"]:
+        return f"--censored {match['side']}={_for_shell(match['column'])}"
     if not match["name"]:
-        return match[0] if match["dropped"] is None else ""
+        return match[0]
     name, value = match["name"].replace("_", "-"), match["value"]
     if value in ("True", "False"):
         return f"--{name}" if value == "True" else f"--no-{name}"

@@ -33,6 +33,16 @@ class _Parser(argparse.ArgumentParser):
         self.exit(2)
 
 
+class _Censored(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, options: argparse.Namespace, words: Any, _: Any = None) -> None:
+        for word in words:
+            side, _, column = word.partition("=")
+            has_side, before = side in ("left", "right") and column, options.censored
+            if before is not None and (not has_side or isinstance(before, str) or side in before):
+                parser.error("--censored takes left=COLUMN, right=COLUMN or both, or else one COLUMN")
+            options.censored = (before or {}) | {side: column} if has_side else word
+
+
 def parse(arguments: Sequence[str] | None) -> argparse.Namespace:
     """The options on a command line. Those left out are None, so that the library's defaults apply."""
     parser = _Parser(
@@ -101,7 +111,13 @@ def _add_model(parser: argparse.ArgumentParser, **family: Any) -> None:
     add("--submodel", metavar="FORMULA", **_SEVERAL, default=[], help="such as 'theta ~ z' or 'zero ~ z'")
     add("--prior", nargs=2, action="append", metavar=("LABEL", "PRIOR"), help="such as: x 'Normal(0, 1)'")
     add("--weights", metavar="COLUMN", help="frequency weights")
-    add("--censored", metavar="COLUMN", help="none, left and right, or TRUE for right-censored")
+    add(
+        "--censored",
+        metavar="SIDE=COLUMN",
+        nargs="+",
+        action=_Censored,
+        help="left=COLUMN, right=COLUMN or both, where TRUE or 1 is censored; or one COLUMN of none, left and right",
+    )
     add = parser.add_argument_group("fitting").add_argument
     add("--mle", action="store_true", help="maximise the likelihood instead of sampling the posterior")
     add("--seed", type=int, metavar="N", help="makes the result repeatable")

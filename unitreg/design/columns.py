@@ -6,7 +6,6 @@ import pandas as pd
 from unitreg.design.tables import kind_of
 from unitreg.errors import DataError, rows, some
 
-_CENSORING = {"left": -1, "none": 0, "right": 1}
 _NUMBER_LIKE = r"\s*[-+−]?[$€£]?(?:\d[\d.,]*|[.,]\d+)(?:[eE][-+]?\d+)?\s*%?\s*"
 _DAY = pd.Timedelta(days=1)
 # More distinct whole numbers than this, stored as text, are likelier a measurement than a code.
@@ -80,26 +79,3 @@ def as_weights(values: pd.Series) -> np.ndarray:
     if (weights < 0).any():
         raise DataError(f"Weights cannot be negative, but {values.name!r} has {cells(values, weights < 0)}.")
     return weights
-
-
-def as_censoring(values: pd.Series) -> np.ndarray:
-    """A column as -1 (left-censored), 0 (observed) and 1 (right-censored)."""
-    codes, levels = pd.factorize(values)
-    inferred = pd.Index(np.asarray(levels)).inferred_type
-    if inferred == "boolean":
-        return values.to_numpy(dtype=bool).astype(np.int8)
-    if inferred in ("integer", "floating"):
-        raise DataError(
-            f"The censoring column {values.name!r} holds numbers, which read two ways: in survival data 1 "
-            "usually means observed, and elsewhere censored. Use 'none', 'left' and 'right', or booleans "
-            f"with True for right-censored, such as data[{values.name!r}] == 0 where 0 means censored."
-        )
-    unknown = 2
-    by_level = [_CENSORING.get(str(level).strip().lower(), unknown) for level in levels]
-    sides = np.array(by_level, np.int8)[codes]
-    if (sides == unknown).any():
-        raise DataError(
-            f"The censoring column {values.name!r} has {cells(values, sides == unknown)}. Use 'none', "
-            "'left' and 'right', or booleans with True for right-censored."
-        )
-    return sides

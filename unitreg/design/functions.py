@@ -139,6 +139,6 @@ ADVICE = {
     "interaction": "Write a:b.",
     "cbind": "The response is one column; for a share write I(a / (a + b)).",
     **dict.fromkeys(("te", "ti", "t2"), "Smooths take one covariate each: s(x) + s(z)."),
-    **dict.fromkeys(("Surv", "cens", "censored"), 'Name the censoring column with censored="column".'),
+    **dict.fromkeys(("Surv", "cens", "censored"), "Name the side and its column, as in censored={'right': 'alive'}."),
     "weights": 'Name the weights with weights="column".',
 }

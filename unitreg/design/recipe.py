@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 
 from unitreg.design.blocks import Block, Positions, Rows, constant_block
-from unitreg.design.columns import as_censoring, as_weights
+from unitreg.design.censoring import Censored, as_censoring, censoring_columns, checked_censored
+from unitreg.design.columns import as_weights
 from unitreg.design.evaluation import Evaluator, Learnt
 from unitreg.design.formulas import UNKNOWN_OTHERS, Formulas, as_texts, parse_formulas
 from unitreg.design.matrices import BlockBuilder
@@ -30,7 +31,7 @@ class Recipe:
     submodels
         The parameters besides ``mu`` that have a block.
     weights, censored
-        The names of those columns, or None.
+        Those options of the model, which name columns.
     others
         The columns that ``.`` stands for.
     """
@@ -38,7 +39,7 @@ class Recipe:
     formulas: tuple[str, ...]
     submodels: tuple[str, ...]
     weights: str | None
-    censored: str | None
+    censored: Censored
     others: tuple[str, ...]
     learnt: Learnt = field(repr=False)
 
@@ -73,7 +74,7 @@ class Recipe:
 
     @property
     def _columns(self) -> tuple[str, ...]:
-        named = [name for name in (self.weights, self.censored) if name is not None]
+        named = _named(self.weights, self.censored)
         return tuple(dict.fromkeys([*self.response_columns, *self.covariates, *named]))
 
     def read(self, new: Any, groups: bool = True) -> pd.DataFrame:
@@ -117,11 +118,14 @@ class Recipe:
             saved = json.loads(text)
             kinds, states = dict(saved["learnt"]["kinds"]), dict(saved["learnt"]["states"])
             levels = {name: tuple(map(from_plain, found)) for name, found in saved["learnt"]["levels"].items()}
+            censored = checked_censored(saved["censored"])
+            if isinstance(censored, str) and kinds[censored] == "boolean":  # in 0.1.0, True meant right-censored
+                censored = {"right": censored}
             recipe = cls(
                 as_texts(saved["formulas"]),
                 tuple(saved["submodels"]),
                 saved["weights"],
-                saved["censored"],
+                censored,
                 tuple(saved["others"]),
                 Learnt(kinds, levels, states),
             )
@@ -163,7 +167,7 @@ class Recipe:
             recipe=self,
             y=np.array(evaluator.numbers(self._parsed.response)),
             weights=None if weights is None else weights.copy(),
-            censoring=None if self.censored is None else as_censoring(frame[self.censored]),
+            censoring=None if self.censored is None else as_censoring(frame, self.censored),
             n_dropped=int((~complete).sum()),
             frame=frame,
             blocks=self._blocks(evaluator),
@@ -216,13 +220,17 @@ class Design:
         )
 
 
+def _named(weights: str | None, censored: Censored) -> list[str]:
+    return ([] if weights is None else [weights]) + censoring_columns(censored)
+
+
 def build_design(
     formula: str | Sequence[str],
     data: Any,
     *,
     submodels: Sequence[str],
     weights: str | None = None,
-    censored: str | None = None,
+    censored: Censored = None,
 ) -> Design:
     """Check a table against a model's formulas, and build its arrays.
 
@@ -237,11 +245,11 @@ def build_design(
     weights, censored
         The columns of frequency weights and of censoring. Rows of weight zero are left out.
     """
-    for option, name in (("weights", weights), ("censored", censored)):
-        if not isinstance(name, str | None):
-            raise ModelError(f"{option} must be the name of a column. Add the values to the table, and name it.")
+    if not isinstance(weights, str | None):
+        raise ModelError("weights must be the name of a column. Add the values to the table, and name it.")
+    censored = checked_censored(censored)
     texts, submodels = as_texts(formula), tuple(submodels)
-    named = [name for name in (weights, censored) if name is not None]
+    named = _named(weights, censored)
     outline = parse_formulas(texts, submodels, UNKNOWN_OTHERS)
     needed = [*outline.mentioned(), *named]
     has_dot = UNKNOWN_OTHERS[0] in needed

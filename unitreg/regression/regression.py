@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from unitreg.design import Block, Design, build_design
+from unitreg.design.censoring import Censored
 from unitreg.design.shared_terms import same_terms
 from unitreg.errors import ModelError
 from unitreg.regression.conditional import Conditional
@@ -128,7 +129,7 @@ def specify(
     bounds: tuple[float, float] | None = None,
     inflated: bool = False,
     weights: str | None = None,
-    censored: str | None = None,
+    censored: Censored = None,
 ) -> Regression:
     """Check a user's description of a model, and build it."""
     likelihood = checked_likelihood(family, tau, link, bounds)
