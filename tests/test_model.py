@@ -12,7 +12,6 @@ from hypothesis import strategies as st
 from scipy.special import expit
 
 import unitreg as ur
-from tests import shared
 from tests.inference import cases
 from tests.inference.simulated import qlep_draws
 from unitreg.families import FAMILIES
@@ -103,8 +102,8 @@ def test_levels_that_look_alike_are_named(terms, respelt):
 
 
 def test_a_family_that_misses_its_quantile_is_warned_of():
-    model = ur.Model("legs ~ bmi + age + sex", shared.table("bodyfat"), "qlep", tau=0.9)
-    with pytest.warns(ur.FitWarning, match="100% of the rows lie below"):
+    model = ur.Model("food_share ~ log(income)", ur.datasets.load("engel"), "qlep", tau=0.9)
+    with pytest.warns(ur.FitWarning, match="lie below the fitted 0.9-quantile, where 90% should"):
         model.fit(seed=1)
 
 
@@ -170,7 +169,9 @@ def answers(formula, data, family, **options):
     regression = ur.Model(formula, data, family, **options).regression
     posterior = LogPosterior(Problem(regression))
     mode = posterior.problem.raw(posterior.climb(find_mode(posterior).x, 1e-12).at.x)
-    return regression.conditional(np.array([ur.inference.maximise(regression).values, mode])).location()
+    found = regression.conditional(np.array([ur.inference.maximise(regression).values, mode])).location()
+    assert np.isfinite(found).all()  # NaN would equal NaN in the comparisons
+    return found
 
 
 def regressions(test):

@@ -7,7 +7,6 @@ import pytensor
 import pytensor.tensor as pt
 import pytest
 
-from tests import shared
 from tests.families import reference
 from tests.families.reference import FUNCTIONS, REFERENCES, assert_close, mp
 from unitreg.families import FAMILIES, LINKS, NUMPY, Point
@@ -108,6 +107,7 @@ def test_quantiles_bracket_the_exact_root(name):
         mu, *shapes = (Point.of(NUMPY, x) for x in values[: 1 + len(family.shapes)])
         for index, u in ((1, Point.of(NUMPY, tails)), (2, Point.of(NUMPY, tails).mirror)):
             quantiles = family.icdf(NUMPY, u, mu, tuple(shapes), values[-1] if family.has_tau else None)
+            assert not np.isnan(quantiles).any(), values  # NaN would pass by both checks below
             for p, y in zip(tails, quantiles.tolist(), strict=True):
                 sign, low, high = 1 if index == 1 else -1, y * (1 - 1e-10), y * (1 + 1e-10)
                 if y > 1e-307:
@@ -116,10 +116,29 @@ def test_quantiles_bracket_the_exact_root(name):
                     assert sign * (reference.exact(name, high, *values)[index] - mp.log(p)) > 0, (values, p)
 
 
-def test_quantile_families_match_unitquantreg():
-    groups = shared.table("family_values").groupby("family")
-    assert len(groups) == 13
-    for name, rows in groups:
-        logpdf, logcdf, _ = evaluate(name, NUMPY, rows.y, rows.mu, [rows.theta], rows.tau.to_numpy())
-        np.testing.assert_allclose(np.exp(logcdf), rows.cdf, rtol=0, atol=1e-13)
-        np.testing.assert_allclose(logpdf, rows.logpdf, rtol=1e-12, atol=1e-10)
+# From R's unitquantreg 0.0.6, whose name for each family is in docs/families.md. For unit_weibull, with
+# y <- c(0.45, 0.8); theta <- c(0.7, 2.5); tau <- c(0.25, 0.5), they are the values of
+# puweibull(y, 0.6, theta, tau) and duweibull(y, 0.6, theta, tau, log = TRUE).
+UNITQUANTREG = {
+    "arcsech_weibull": ([0.187739837432826, 0.803186431892745], [-0.965629512141187, 0.27968961370728]),
+    "johnson_sb": ([0.135930969093753, 0.992898210434959], [-0.482932812474938, -1.17639766121827]),
+    "kumaraswamy": ([0.183739762814799, 0.834944945351654], [-0.901742776345552, 0.381287271627881]),
+    "leeg": ([0.160612253923458, 0.775900757807231], [-0.713832880360008, 0.239682565552264]),
+    "unit_birnbaum_saunders": ([0.0880984744587976, 0.633386128593385], [-0.352347310458466, -0.0868319397816628]),
+    "unit_burr_xii": ([0.171454030711594, 0.910069398347801], [-0.822238691437306, 0.171568148228009]),
+    "unit_chen": ([0.115840214417407, 0.922689292026851], [-0.323746569237423, 0.0506879364800787]),
+    "unit_gompertz": ([0.0893668345307791, 0.818568683667436], [-0.243292194110974, 0.180432986152738]),
+    "unit_gumbel": ([0.120155528233506, 0.942056260226014], [-0.328369231247303, -0.129404139446273]),
+    "unit_half_normal_e": ([0.115798049171315, 0.93220915253957], [-0.342807260358513, -0.0543664562571268]),
+    "unit_half_normal_x": ([0.16513306946338, 0.999999999999995], [-0.775840553464353, -26.0922183071847]),
+    "unit_logistic": ([0.179033796075768, 0.920712922868986], [-0.877784267938462, 0.131585077353914]),
+    "unit_weibull": ([0.150285053169865, 0.916293310955381], [-0.589042325178676, 0.114910105600508]),
+}
+
+
+@pytest.mark.parametrize("name", UNITQUANTREG)
+def test_quantile_families_match_unitquantreg(name):
+    y, theta, tau = np.array([[0.45, 0.8], [0.7, 2.5], [0.25, 0.5]])
+    logpdf, logcdf, _ = evaluate(name, NUMPY, y, 0.6, [theta], tau)
+    np.testing.assert_allclose(np.exp(logcdf), UNITQUANTREG[name][0], rtol=0, atol=1e-13)
+    np.testing.assert_allclose(logpdf, UNITQUANTREG[name][1], rtol=1e-12, atol=1e-10)

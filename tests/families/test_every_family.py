@@ -8,7 +8,8 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from scipy import integrate, stats
 
-from tests import shared
+from tests import lep_tables
+from unitreg import datasets
 from unitreg.errors import ModelError
 from unitreg.families import FAMILIES, LINKS, NUMPY, TEXTBOOK, Point, get_family
 
@@ -110,25 +111,16 @@ def test_an_unknown_family_lists_the_valid_ones():
         get_family("qlpe")
 
 
-@pytest.mark.parametrize(
-    ("name", "key"),
-    [
-        ("lep", "LEP"),
-        ("beta", "Beta"),
-        ("kumaraswamy", "Kw"),
-        ("johnson_sb", "JohnsonSB"),
-        ("unit_birnbaum_saunders", "UBS"),
-    ],
-)
-def test_textbook_parameters_are_those_of_the_flood_fits(name, key):
+@pytest.mark.parametrize("name", lep_tables.FLOOD)
+def test_textbook_parameters_are_those_of_the_flood_fits(name):
     from scipy.optimize import minimize
 
-    y, expected = (point(shared.table("flood").flood_level), shared.reference()["lep_paper_refitted"]["table2"][key])
+    y, expected = point(datasets.load("flood").flood_level), lep_tables.FLOOD[name]
     form = TEXTBOOK[name]
 
     def deviance(x):
         return -form.family.logpdf(NUMPY, y, point(x[0]), (point(np.exp(x[1])),), 0.5).sum()
 
     best = minimize(deviance, [0.4, form.family.shapes[0].centre], method="Nelder-Mead", tol=1e-10)
-    assert -best.fun == pytest.approx(expected["loglik"], abs=1e-8)
-    assert form.convert(best.x[0], np.exp(best.x[1])) == pytest.approx(expected["est"], rel=1e-5)
+    assert -best.fun == pytest.approx(expected["gof"]["loglik"], abs=1e-8)
+    assert form.convert(best.x[0], np.exp(best.x[1])) == pytest.approx(expected["estimate"], rel=1e-5)

@@ -18,6 +18,8 @@ from tests.inference.simulated import qlep_draws, wig_draws
 pytestmark = pytest.mark.slow
 
 REPLICATES, RANKS, FALSE_ALARM = 1000, 100, 0.01
+# The README says that there is nothing to tune, which test_convergence.py reads as 99 fits in 100 converging.
+MOST_UNCONVERGED = REPLICATES // 100
 
 
 def covariates(rows):
@@ -113,5 +115,6 @@ def test_ranks_stay_within_simultaneous_ecdf_bands(simulate):
     rng = np.random.default_rng(0)
     null = np.concatenate([least_tail_probability(rng.integers(0, RANKS, (500, REPLICATES))) for _ in range(20)])
     p_values = (null <= found[:, None]).mean(axis=1)
-    print(f"{simulate.__name__}: p-values {p_values.round(3)}, {unconverged} fits warned")
+    print(f"{simulate.__name__}: p-values {p_values.round(3)}, {unconverged} fits did not converge")
+    assert unconverged <= MOST_UNCONVERGED
     assert p_values.min() > FALSE_ALARM / len(p_values)

@@ -22,6 +22,11 @@ def test_real_data(name):
     assert converged(fit.to_idata(per_row=False))
 
 
+def test_real_data_that_are_not_redistributed():
+    fits = ((name, real_models.model(name).fit(seed=1)) for name in real_models.OUTSIDE)
+    assert not [name for name, fit in fits if not (fit.converged and converged(fit.to_idata(per_row=False)))]
+
+
 @pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::unitreg.ConvergenceWarning")
 @pytest.mark.parametrize("family", CORE)

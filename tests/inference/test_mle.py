@@ -1,4 +1,4 @@
-"""Maximum likelihood against R, the papers and SciPy's optimiser."""
+"""Maximum likelihood against SciPy's optimiser and exact results. tests/against_r holds it to R."""
 
 import numpy as np
 import pandas as pd
@@ -7,8 +7,9 @@ from scipy import optimize, stats
 
 import unitreg as ur
 from tests import shared
-from tests.inference import cases, real_models
+from tests.inference import cases
 from tests.inference.simulated import qlep_draws
+from tests.real_tables import table
 from unitreg.families import FAMILIES
 from unitreg.inference import maximise, maximise_many, profile_interval, profile_loglik
 
@@ -18,34 +19,25 @@ def optimum_of(*arguments, **options):
     return regression, maximise(regression)
 
 
-@pytest.mark.parametrize("number", range(26))
-def test_reaches_every_reference_log_likelihood(number):
-    case = shared.reference()["quantile_families"][number]
-    regression, optimum = optimum_of(case["formula"], shared.table(case["data"]), case["family"], tau=case["tau"])
-    assert optimum.loglik == pytest.approx(case["loglik"], abs=2e-5)
-    if "coef" not in case:
-        assert optimum.limits == {regression.layout.size - 1: -np.inf}
-        return
-    assert not optimum.boundaries
-    found = dict(zip(regression.layout.labels, regression.report(optimum.values), strict=True))
-    assert found == pytest.approx(case["coef"] | {"theta": case["theta"]}, rel=1e-4, abs=1e-7)
+def test_reaches_the_reference_maxima_of_tables_that_are_not_redistributed():
+    for case in shared.reference()["quantile_families"]:
+        regression, optimum = optimum_of(case["formula"], shared.table(case["data"]), case["family"], tau=case["tau"])
+        assert optimum.loglik == pytest.approx(case["loglik"], abs=2e-5), case
+        if "coef" not in case:
+            assert optimum.limits == {regression.layout.size - 1: -np.inf}, case
+            continue
+        assert not optimum.boundaries, case
+        found = dict(zip(regression.layout.labels, regression.report(optimum.values), strict=True))
+        assert found == pytest.approx(case["coef"] | {"theta": case["theta"]}, rel=1e-4, abs=1e-7), case
 
 
-@pytest.mark.parametrize(
-    ("number", "options"),
-    [(0, {}), (1, {"censored": {"right": "alive"}}), (2, {"link": "log"}), (3, {"inflated": True})],
-    ids=["betareg", "survreg", "glm", "gamlss"],
-)
-def test_reproduces_r(number, options):
-    case = shared.reference()["other_tools"][number]
-    _, optimum = optimum_of(case["formula"], real_models.table(case["data"]), case["family"], **options)
-    assert optimum.loglik == pytest.approx(case["loglik"], abs=1e-5)
-    # glm and gamlss stop at a loose tolerance, so the coefficients are held to a thousandth of a standard error.
-    count = len(case["coef"])
-    assert np.abs((optimum.values[:count] - case["coef"]) / optimum.standard_errors[:count]).max() < 1e-3
-    observed = {0: [0.285493, 0.000703, 0.016614, 1.367575, 0.004031], 1: case.get("se")}.get(number)
-    if observed:
-        np.testing.assert_allclose(optimum.standard_errors, observed, rtol=1e-5, atol=5e-7)
+def test_a_shape_that_goes_to_zero_reaches_the_limiting_family():
+    """As theta goes to 0, the unit Gompertz becomes the power law, whose -log y is exponential."""
+    data = table("betareg::MockJurors")
+    _, optimum = optimum_of("confidence ~ verdict", data, "unit_gompertz")
+    ell = -np.log(data["confidence"])
+    limit = (stats.expon.logpdf(ell, scale=ell.groupby(data["verdict"]).transform("mean")) + ell).sum()
+    assert optimum.limits == {2: -np.inf} and optimum.loglik == pytest.approx(limit, abs=2e-5)
 
 
 def loglik(regression, values):
@@ -67,36 +59,40 @@ def test_information_under_censoring_equals_differences_of_the_likelihood(family
 
 
 def test_wig_reports_gamma_at_its_boundary():
-    data = shared.table("imperial_valley_1979")
-    for family, expected in (("inverse_gaussian", 33.73581), ("lognormal", 34.21451), ("wig", 34.36555)):
-        regression, optimum = optimum_of("pga_g ~ vs30_ms + rjb_km", data, family)
-        assert optimum.loglik == pytest.approx(expected, abs=1e-5)
-    assert optimum.limits == {4: -np.inf}
-    assert np.isnan(optimum.standard_errors).tolist() == [False] * 4 + [True]
-    assert profile_interval(regression, optimum, 4, 0.95) == (-np.inf, np.inf)
+    """There it is the reciprocal inverse Gaussian."""
+    data = table("attenu").query("event == 19")
+    regression, optimum = optimum_of("accel ~ dist", data, "wig")
+
+    def deviance(p):
+        mu, lam = 1 / (p[0] + p[1] * data["dist"]), np.exp(p[2])
+        return -stats.recipinvgauss.logpdf(data["accel"], mu / lam, scale=mu**2 / lam).sum()
+
+    limit = optimize.minimize(deviance, [3, 0.3, 0], method="Nelder-Mead", tol=1e-9)
+    assert optimum.limits == {3: -np.inf} and optimum.loglik == pytest.approx(-limit.fun, abs=1e-5)
+    assert np.isnan(optimum.standard_errors).tolist() == [False] * 3 + [True]
+    assert profile_interval(regression, optimum, 3, 0.95) == (-np.inf, np.inf)
 
 
 def test_a_binding_positivity_constraint_is_reported_and_matches_constrained_least_squares():
-    regression, optimum = optimum_of("Foliage ~ log(DBH) + Origin", shared.table("lime"), "inverse_gaussian")
-    assert set(optimum.boundaries) == {0, 1, 2, 3} and np.isnan(optimum.standard_errors[:4]).all()
+    regression, optimum = optimum_of("accel ~ mag + log(dist)", table("attenu"), "inverse_gaussian")
+    assert set(optimum.boundaries) == {0, 1, 2} and np.isnan(optimum.standard_errors[:3]).all()
     X, y = regression.design.blocks["mu"].X, regression.design.y
-    solved = optimize.minimize(
-        lambda b: np.mean(y * (X @ b - 1 / y) ** 2),
-        [1, 0, 0, 0],
-        constraints=optimize.LinearConstraint(X, 0),
-        method="SLSQP",
-        tol=1e-14,
-    )
-    np.testing.assert_allclose(optimum.values[:4], solved.x, atol=1e-5)
-    # With lam profiled out, the log-likelihood is -n/2 log of that mean square.
-    for end in profile_interval(regression, optimum, 1, 0.95):
-        held = optimize.minimize(
+
+    def least_squares(start, *held):
+        return optimize.minimize(
             lambda b: np.mean(y * (X @ b - 1 / y) ** 2),
-            solved.x,
-            constraints=[optimize.LinearConstraint(X, 0), optimize.LinearConstraint([0, 1, 0, 0], end, end)],
+            start,
+            jac=lambda b: 2 * (y * (X @ b) - 1) @ X / len(y),
+            constraints=[optimize.LinearConstraint(X, 0), *held],
             method="SLSQP",
             tol=1e-14,
         )
+
+    solved = least_squares([1, 0, 0])
+    np.testing.assert_allclose(optimum.values[:3], solved.x, atol=1e-5)
+    # With lam profiled out, the log-likelihood is -n/2 log of that mean square.
+    for end in profile_interval(regression, optimum, 1, 0.95):
+        held = least_squares(solved.x, optimize.LinearConstraint([0, 1, 0], end, end))
         assert len(y) * np.log(held.fun / solved.fun) == pytest.approx(stats.chi2.ppf(0.95, 1), abs=1e-3)
 
 
@@ -138,7 +134,7 @@ def test_a_batch_equals_single_fits():
     batch = maximise_many(singles[0][0], y, {"mu": np.stack([np.ones_like(x), x], axis=-1)})
     for (_, single), member in zip(singles, batch, strict=True):
         np.testing.assert_allclose(member.values, single.values, rtol=1e-7, atol=1e-9)
-        np.testing.assert_allclose(member.standard_errors, single.standard_errors, rtol=1e-4)
+        np.testing.assert_allclose(member.standard_errors, single.standard_errors, rtol=1e-4, equal_nan=False)
 
 
 def test_refuses_groups_smooths_and_aliased_terms():
@@ -172,4 +168,5 @@ def test_a_rare_level_that_is_wholly_censored_is_a_boundary():
 def test_profile_intervals_of_collinear_columns_are_finite():
     data = cases.table().assign(year=lambda d: 2010 + d["x"] / 5)
     raw, centred = (optimum_of(f"amount ~ year + I((year - {at})^2)", data, "lognormal") for at in (0, 2020))
-    assert profile_interval(*raw, 2, 0.95) == pytest.approx(profile_interval(*centred, 2, 0.95), rel=1e-3)
+    ends = profile_interval(*raw, 2, 0.95)
+    assert np.isfinite(ends).all() and ends == pytest.approx(profile_interval(*centred, 2, 0.95), rel=1e-3)

@@ -8,7 +8,6 @@ from scipy import stats
 from scipy.special import expit
 
 import unitreg as ur
-from tests import shared
 from tests.results.example_fits import bayes, example, ml, table
 from unitreg.results import BayesFit, MLFit, QuantilePaths
 from unitreg.results.checks import Calibration
@@ -68,10 +67,12 @@ def test_a_miss_must_be_both_real_and_large():
 
 @pytest.mark.parametrize("method", [bayes, ml])
 def test_a_family_that_misses_its_quantile_warns(method):
-    fit = method("legs ~ bmi + age + sex + ipaq", shared.table("bodyfat"), "qlep", tau=0.9)
+    data = ur.datasets.load("engel")
+    fit = method("food_share ~ log(income)", data, "qlep", tau=0.9)
     with pytest.warns(ur.FitWarning, match="of the rows lie below.*compare"):
         fit.warn()
-    assert fit.share_below == (shared.table("bodyfat").legs <= fit.predict().estimate).mean() > 0.99
+    below = (data.food_share <= fit.predict().estimate).sum()
+    assert fit.share_below == pytest.approx(below / len(data)) and below > stats.binom.ppf(0.995, len(data), 0.9)
 
 
 def test_aliased_terms_and_sampling_problems_warn():
@@ -93,7 +94,7 @@ def test_paths_recover_slopes_that_differ_between_the_tails():
     assert list(paths) == [0.1, 0.5, 0.9] and (abs(slopes.estimate - 0.3 * np.log([1 / 9, 1, 9])) < 3 * slopes.se).all()
     found = paths.predict({"x": [0, 1]})
     assert found.index.tolist()[2:4] == [(0, 0.9), (1, 0.1)] and found.index.names[-1] == "tau"
-    assert found.estimate[1, 0.9] == paths[0.9].predict({"x": 1}).estimate[0]
+    assert found.estimate[1, 0.9] == pytest.approx(paths[0.9].predict({"x": 1}).estimate[0], rel=1e-12)
     assert paths.crossings().empty and not paths.concerns() and "no quantiles cross" in repr(paths)
 
 

@@ -4,7 +4,7 @@ from numpy.testing import assert_allclose
 from scipy import optimize, stats
 
 import unitreg as ur
-from tests import shared
+from tests import lep_tables
 
 pytestmark = pytest.mark.filterwarnings("error")
 FLOOD = ur.datasets.load("flood").iloc[:, 0]
@@ -18,24 +18,14 @@ def lep_loglik(alpha, beta):
 LOGLIKS = {"lep": lep_loglik, "beta": lambda alpha, beta: stats.beta.logpdf(FLOOD, alpha, beta).sum()}
 
 
-@pytest.mark.parametrize(
-    ("key", "name"),
-    [
-        ("LEP", "lep"),
-        ("Beta", "beta"),
-        ("Kw", "kumaraswamy"),
-        ("JohnsonSB", "johnson_sb"),
-        ("UBS", "unit_birnbaum_saunders"),
-    ],
-)
-def test_the_flood_table_of_the_lep_paper(key, name):
-    expected, fit = shared.reference()["lep_paper_refitted"]["table2"][key], ur.fit_distribution(FLOOD, name)
+@pytest.mark.parametrize("name", lep_tables.FLOOD)
+def test_the_flood_table_of_the_lep_paper(name):
+    expected, fit = lep_tables.FLOOD[name], ur.fit_distribution(FLOOD, name)
     found = fit.summary()
     assert list(found.index) == ["alpha", "beta"] and found.p_value.isna().all()
-    assert_allclose(found.estimate, expected["est"], atol=1e-5, rtol=0)
+    assert_allclose(found.estimate, expected["estimate"], atol=1e-5, rtol=0)
     assert_allclose(found.se, expected["se"], rtol=1e-4)
-    assert fit.loglik == pytest.approx(expected["loglik"], abs=1e-5)
-    assert fit.gof()["anderson_darling"] == pytest.approx(expected["A2"], abs=1e-5)
+    assert fit.loglik == pytest.approx(expected["gof"]["loglik"], abs=1e-5)
 
 
 def test_standard_errors_equal_the_exact_information():

@@ -3,51 +3,39 @@ import pytest
 from scipy import stats
 
 import unitreg as ur
-from tests import shared
+from tests import lep_tables
 from tests.results.validation_data import amounts, bayes, ml, repeated, shares
 
 pytestmark = pytest.mark.filterwarnings("error")
 
 P_VALUES = ["ks_p_value", "anderson_darling_p_value", "cramer_von_mises_p_value"]
-PAPER_NAMES = {
-    "loglik": "loglik",
-    "aic": "aic",
-    "bic": "bic",
-    "ks": "ks",
-    "A2": "anderson_darling",
-    "W2": "cramer_von_mises",
-}
 
 
-def assert_matches(found, reference):
-    for theirs in PAPER_NAMES.keys() & reference.keys():
-        assert found[PAPER_NAMES[theirs]] == pytest.approx(reference[theirs], abs=1e-5), theirs
-
-
-@pytest.mark.parametrize(
-    ("row", "name"),
-    {
-        "LEP": "lep",
-        "JohnsonSB": "johnson_sb",
-        "Beta": "beta",
-        "UBS": "unit_birnbaum_saunders",
-        "Kw": "kumaraswamy",
-    }.items(),
-)
-def test_the_flood_data(row, name):
-    found = ur.fit_distribution(shared.table("flood")["flood_level"], name).gof()
-    assert_matches(found, shared.reference()["lep_paper_refitted"]["table2"][row])
+@pytest.mark.parametrize("name", lep_tables.FLOOD)
+def test_the_flood_data(name):
+    found, expected = (
+        ur.fit_distribution(ur.datasets.load("flood").flood_level, name).gof(),
+        lep_tables.FLOOD[name]["gof"],
+    )
+    assert found[list(expected)].to_dict() == pytest.approx(expected, abs=1e-5)
     assert found["aicc"] - found["aic"] == pytest.approx(12 / 17)
     assert found["hqic"] + 2 * found["loglik"] == pytest.approx(4 * np.log(np.log(20)))
 
 
-@pytest.mark.parametrize(
-    ("row", "family"), {"QLEP": "qlep", "Kumaraswamy": "kumaraswamy", "UnitWeibull": "unit_weibull"}.items()
-)
-def test_the_homicide_regressions(row, family):
-    formula = "I(homicide_rate / 100) ~ employment_rate + I(personal_earnings / 1000) + labour_market_insecurity"
-    found = ml(formula, shared.table("bli2017"), family).gof()
-    assert_matches(found, shared.reference()["lep_paper_refitted"]["table3"][row])
+def test_a_regression_is_judged_as_statsmodels_and_scipy_judge_it():
+    from statsmodels.formula.api import ols
+
+    data = ur.datasets.load("attenu")
+    found, line = ml("accel ~ mag + dist", data, "lognormal").gof(), ols("np.log(accel) ~ mag + dist", data).fit()
+    loglik, z = line.llf - np.log(data.accel).sum(), line.resid / line.resid.std(ddof=0)
+    expected = {
+        "loglik": loglik,
+        "aic": 2 * 4 - 2 * loglik,
+        "bic": 4 * np.log(len(data)) - 2 * loglik,
+        "ks": stats.kstest(z, "norm").statistic,
+        "cramer_von_mises": stats.cramervonmises(z, "norm").statistic,
+    }
+    assert found[list(expected)].to_dict() == pytest.approx(expected, abs=1e-5)
 
 
 def test_bootstrap_p_values_match_scipys():
@@ -63,7 +51,7 @@ def test_a_wrong_family_is_rejected_by_both_kinds_of_fit():
     data = shares(150)
     data["y"] = np.where(np.arange(150) % 2, 0.2, 0.7) + data["y"] / 10
     for fit in (ml("y ~ x", data, "beta"), bayes("y ~ x", data, "beta", draws=500)):
-        assert (fit.gof(9, seed=1)[P_VALUES] == 0.1).all()
+        np.testing.assert_allclose(fit.gof(9, seed=1)[P_VALUES], 0.1)
 
 
 def test_a_bayesian_fit_is_judged_at_its_median():
@@ -81,8 +69,8 @@ def test_a_weight_of_two_is_a_repeated_row(zeros):
     data.iloc[:zeros, data.columns.get_loc("y")] = 0.0
     weighted = ml("y ~ x", data, "beta", weights="w", inflated=True)
     plain = ml("y ~ x", repeated(data), "beta", inflated=True)
-    np.testing.assert_allclose(weighted.gof(20, seed=1), plain.gof(20, seed=1), rtol=1e-6)
-    np.testing.assert_allclose(weighted.gof()[:5], plain.gof()[:5], rtol=1e-6)
+    np.testing.assert_allclose(weighted.gof(20, seed=1), plain.gof(20, seed=1), rtol=1e-6, equal_nan=False)
+    np.testing.assert_allclose(weighted.gof()[:5], plain.gof()[:5], rtol=1e-6, equal_nan=False)
 
 
 def test_only_the_bootstrap_refuses_censoring_and_fractional_weights():

@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 import unitreg as ur
-from tests import shared
+from tests import lep_tables, shared
 from tests.results.example_fits import EVERY_FIT, bayes, example, ml, table
 from unitreg.results import MLFit
 
@@ -46,19 +46,15 @@ def test_group_effects_follow_the_groups():
 
 
 @pytest.mark.filterwarnings("ignore::unitreg.FitWarning")
-@pytest.mark.parametrize(
-    ("key", "family"), [("QLEP", "qlep"), ("Kumaraswamy", "kumaraswamy"), ("UnitWeibull", "unit_weibull")]
-)
-def test_the_homicide_regressions_of_the_lep_paper(key, family):
-    expected = shared.reference()["lep_paper_refitted"]["table3"][key]
-    formula = "I(homicide_rate / 100) ~ employment_rate + I(personal_earnings / 1000) + labour_market_insecurity"
-    fit = ml(formula, shared.table("bli2017"), family)
-    found = fit.summary()
-    assert_allclose(found.estimate, expected["est"], atol=1e-5, rtol=0)
-    assert_allclose(found.se, expected["se"], rtol=1e-4)
-    assert_allclose(found.p_value, [*expected["p_two_sided"], np.nan], rtol=1e-3)
-    assert fit.loglik == pytest.approx(expected["loglik"], abs=1e-5)
-    assert stats.kstest(fit.residuals(), "norm").statistic == pytest.approx(expected["ks"], abs=1e-5)
+def test_the_homicide_regressions_of_the_lep_paper():
+    for family, expected in lep_tables.HOMICIDE.items():
+        fit = ml(lep_tables.HOMICIDE_FORMULA, shared.table("bli2017"), family)
+        found = fit.summary()
+        assert_allclose(found.estimate, expected["estimate"], atol=1e-5, rtol=0, err_msg=family)
+        assert_allclose(found.se, expected["se"], rtol=1e-4, err_msg=family)
+        assert_allclose(found.p_value, [*expected["p_value"], np.nan], rtol=1e-3, err_msg=family)
+        assert fit.gof()[list(expected["gof"])].to_dict() == pytest.approx(expected["gof"], abs=1e-5), family
+        assert stats.kstest(fit.residuals(), "norm").statistic == pytest.approx(expected["gof"]["ks"], abs=1e-5)
 
 
 def test_profile_intervals_end_where_the_likelihood_has_fallen_enough():
@@ -114,7 +110,7 @@ def test_every_fit_prints(method, name):
     fit = example(method, name)
     text, html = repr(fit), fit._repr_html_()
     assert all(label in text for label in fit.summary().index) and "120 used" in text and "<table" in html
-    assert ("ignores them" in text) == (method == "ml") and "converge" in text
+    assert ("ignores them" in text) == (method == "ml") and "converge" in text and "did not converge" not in text
     assert any("continuous part" in note for note in fit.summary().attrs["notes"]) == (name == "inflated")
 
 
