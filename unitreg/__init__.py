@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from unitreg import datasets, plots, stats, studies
     from unitreg.design.files import read_table
     from unitreg.distributions import bambi_family
+    from unitreg.inference.progress import set_progress
     from unitreg.model import Model
     from unitreg.regression import Prior
     from unitreg.results import BayesFit, MLFit, QuantilePaths, fit_distribution, load
@@ -38,6 +39,7 @@ __all__ = [
     "load",
     "plots",
     "read_table",
+    "set_progress",
     "stats",
     "studies",
 ]
@@ -49,6 +51,7 @@ _HOMES = {
     "bambi_family": "distributions",
     "compare": "results.compare",
     "read_table": "design.files",
+    "set_progress": "inference.progress",
 } | dict.fromkeys(("BayesFit", "MLFit", "QuantilePaths", "fit_distribution", "load"), "results")
 
 

@@ -9,6 +9,7 @@ from unitreg.errors import some
 
 MOST_R_HAT, LEAST_ESS = 1.01, 400
 _EFFECTS_CHECKED = 6
+_TAIL = 0.89  # ArviZ's default
 
 
 @np.errstate(all="ignore")
@@ -24,7 +25,7 @@ def diagnose(draws: np.ndarray) -> dict[str, np.ndarray]:
         r_hat = np.maximum(*(array_stats.rhat(z, method="split") for z in (scores, _normal_scores(folded))))
     return {
         "ess_bulk": array_stats.ess(scores, method="mean"),
-        "ess_tail": array_stats.ess(by_quantity, method="tail", prob=(0.05, 0.95)),
+        "ess_tail": array_stats.ess(by_quantity, method="tail", prob=_TAIL),
         "r_hat": r_hat,
     }
 
@@ -61,7 +62,7 @@ def problems_of(
             f"The chains disagree on {some(names[unmixed])}: R-hat is up to {found['r_hat'][unmixed].max():.3f}, "
             f"and should be at most {MOST_R_HAT}. Take more draws; if that does not help, simplify the model."
         )
-    ess = np.nan_to_num(np.minimum(found["ess_bulk"], found["ess_tail"]))
+    ess = np.nan_to_num(np.fmin(found["ess_bulk"], found["ess_tail"]))
     if (scarce := ess < least_ess).any():
         problems.append(
             f"There are too few effective draws of {some(names[scarce])}: down to {ess.min():.0f}, "

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from unitreg.inference.funnel import Funnel
 from unitreg.inference.levels import Evidence, evidence_by_term
 from unitreg.inference.mode import LogPosterior, determined, find_mode
 from unitreg.inference.newton import Local, inverse_root
@@ -26,6 +27,7 @@ class Geometry:
     floor: Bend | None
     centre: np.ndarray
     root: np.ndarray
+    funnel: Funnel | None
     ridges: tuple[Ridge, ...] = ()
 
     @classmethod
@@ -39,13 +41,16 @@ class Geometry:
         precision = precision_root @ precision_root.T
         root = np.zeros((layout.n_global, layout.n_global))
         root[: layout.n_fixed, : layout.n_fixed] = inverse_root(precision)
+        funnel = posterior.funnel and posterior.funnel.centred_at(mode.x)
+        if funnel:  # its scaling already moves the coefficients with the shape
+            root = np.linalg.solve(funnel.slope(mode.x, layout.n_global), root)
         for term in layout.terms:
             levels = determined(posterior, mode, term)
             root[term.log_sds, term.log_sds] = np.diag(1 / np.sqrt(1.5 * levels + 1))
             root[term.correlations, term.correlations] = np.eye(len(term.pairs)) * 2 / np.sqrt(levels.min() + 4)
         floor = floor_bend(posterior, mode, covariance, precision) if posterior.likelihood.positive else None
         bends, evidence = prior_bends(posterior, mode, precision), evidence_by_term(posterior, mode)
-        geometry = cls(posterior, mode, precision, evidence, bends, floor, mode.x[: layout.n_global], root)
+        geometry = cls(posterior, mode, precision, evidence, bends, floor, mode.x[: layout.n_global], root, funnel)
         for entry in posterior.problem.weak_entries():
             geometry = geometry.straightened(entry)
         return geometry
@@ -76,5 +81,6 @@ class Geometry:
         """The same, whitened by draws of the global coordinates instead, if there are enough of them."""
         if len(z) < 20 * z.shape[1]:
             return self
-        factor = np.linalg.cholesky(np.atleast_2d(np.cov(z, rowvar=False)) + 1e-6 * np.eye(z.shape[1]))
+        covariance = np.atleast_2d(np.cov(z, rowvar=False))
+        factor = np.linalg.cholesky(covariance + np.diag(1e-6 + 1e-9 * covariance.diagonal()))
         return replace(self, centre=self.centre + self.root @ z.mean(axis=0), root=self.root @ factor)

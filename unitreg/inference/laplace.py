@@ -8,7 +8,7 @@ from unitreg.errors import ModelError
 from unitreg.inference.diagnostics import problems_of
 from unitreg.inference.nutpie_bridge import cores
 from unitreg.inference.outcomes import Draws
-from unitreg.inference.progress import bar
+from unitreg.inference.progress import Progress
 from unitreg.inference.whitened import Whitened
 
 _MOST_K = 0.7
@@ -16,7 +16,7 @@ _FEWEST_PROPOSALS = 1000  # for Pareto k to mean something
 _BATCH = 100
 
 
-def sample_laplace(whitened: Whitened, draws: int, chains: int, seed: int, progress: bool) -> Draws:
+def sample_laplace(whitened: Whitened, draws: int, chains: int, seed: int, progress: Progress) -> Draws:
     from arviz_stats.base import array_stats
 
     problem, layout = whitened.problem, whitened.layout
@@ -24,10 +24,11 @@ def sample_laplace(whitened: Whitened, draws: int, chains: int, seed: int, progr
     z = rng.standard_normal((max(wanted, _FEWEST_PROPOSALS), layout.size))
     evaluate = whitened.tape.values(whitened.point, logp=True)
     batches = []
-    with ThreadPoolExecutor(cores()) as threads, bar(len(z), "Weighting", progress, "draws") as shown:
+    progress.begin("Weighting", len(z), "draws")
+    with ThreadPoolExecutor(cores()) as threads:
         for batch in threads.map(evaluate, np.split(z, range(_BATCH, len(z), _BATCH))):
             batches.append(batch)
-            shown.update(len(batch))
+            progress.done += len(batch)
     logp, points = np.split(np.concatenate(batches), [1], axis=1)
     ratios = logp[:, 0] + np.square(z).sum(axis=1) / 2
     ratios = np.where(np.isfinite(ratios), ratios, -np.inf)
@@ -44,6 +45,6 @@ def sample_laplace(whitened: Whitened, draws: int, chains: int, seed: int, progr
     chosen = np.minimum(np.searchsorted(np.cumsum(weights), (rng.random() + np.arange(wanted)) / wanted), len(z) - 1)
     ess = np.full(len(layout.labels), wanted**2 / np.square(np.bincount(chosen)).sum())
     chosen = rng.permutation(chosen).reshape(chains, draws)
-    found = {"ess_bulk": ess, "ess_tail": ess, "r_hat": np.full(len(ess), np.nan)}
+    found = {"ess_bulk": ess} | {name: np.full(len(ess), np.nan) for name in ("ess_tail", "r_hat")}
     problems = problems_of(layout.labels, found, 0)
     return Draws(problem.raw(points[chosen]), {"lp": logp[chosen, 0]}, found, problems, "laplace", seed, float(k))

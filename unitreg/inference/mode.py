@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from unitreg.errors import ModelError
+from unitreg.inference.funnel import Funnel, find_funnel
 from unitreg.inference.newton import Local, Summit, climb, inverse_root, solve_sparse
 from unitreg.inference.prior_density import PriorDensity
 from unitreg.inference.problem import Problem
@@ -13,18 +14,25 @@ from unitreg.inference.surface import Surface
 from unitreg.regression import Term
 
 _SPREAD_ROUNDS = 5
+TOO_NARROW = (
+    "That happens where the terms can fit some rows exactly, as with tied responses, weights on few rows or a nearly "
+    "constant response; where a response is far beyond the family's tail; or where a prior rules out the data. "
+    "Use fewer terms, above all in the shape's formula, or another family or link."
+)
 
 
 class LogPosterior:
     """The log posterior for Newton's method, which leaves the terms' spreads where they are.
 
     Log barriers keep the mode inside the support, about a posterior standard deviation from any wall that binds.
+    A funnel's volume keeps it out of the neck.
     """
 
     def __init__(self, problem: Problem) -> None:
         self.problem, self.layout = problem, problem.layout
         self.likelihood, self.priors = Surface(problem), PriorDensity(problem)
         self.faces: tuple[np.ndarray, np.ndarray] | None = None  # rows near η = 0, as columns and offsets
+        self.funnel: Funnel | None = None
 
     def __call__(self, x: np.ndarray) -> Local:
         count = self.layout.n_fixed
@@ -33,6 +41,9 @@ class LogPosterior:
         prior = self.priors.of_coefficients(x[:count], self.faces)
         value, gradient = data.value + prior.value, data.gradient
         gradient[:count] += prior.gradient
+        if self.funnel:
+            volume, slope = self.funnel.log_volume(x)
+            value, gradient = value + volume, gradient + slope
         if not self.layout.terms:
             return Local(x, value, gradient, data.curvature + prior.curvature)
         from scipy import sparse
@@ -53,6 +64,11 @@ class LogPosterior:
     def climb(self, start: np.ndarray, tolerance: float, basis: Any = None) -> Summit:
         return climb(self, start, tolerance=tolerance, basis=basis, limited=slice(self.layout.n_fixed), iterations=100)
 
+    def set_funnel(self, x: np.ndarray) -> None:
+        whitening = self.priors.whitening[:, self.layout.fixed["mu"]]
+        vague = np.eye(whitening.shape[1]) / 1e4  # stands for the priors that are not normal
+        self.funnel = find_funnel(self.problem, x, whitening.T @ whitening + vague)
+
     def covariance_columns(self, at: Local) -> np.ndarray:
         """The coefficients' columns of the inverse curvature."""
         if self.layout.terms:
@@ -68,14 +84,15 @@ def find_mode(posterior: LogPosterior) -> Local:
         for placed in posterior.problem.regression.priors.values():
             if placed.on == "positive" and placed.index >= layout.n_fixed:
                 start[placed.index] = np.log(0.5 * placed.prior.arguments.get("sigma", 1.0))
+        posterior.set_funnel(start)
         summit = _with_terms(posterior, start) if layout.terms else posterior.climb(start, 1e-3)
+        if posterior.funnel and np.isfinite(summit.at.value):  # the rows' shapes are now known better
+            posterior.set_funnel(summit.at.x)
+            summit = posterior.climb(summit.at.x, 1e-3)
         if summit.converged:
             break
     if not np.isfinite(summit.at.value):
-        raise ModelError(
-            "No parameter values were found at which every row has a positive density. "
-            "Check that the priors allow plausible values, and that the family suits the response."
-        )
+        raise ModelError(f"No parameter values were found at which every row has a positive density. {TOO_NARROW}")
     return summit.at
 
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from unitreg.errors import ModelError
 from unitreg.inference.machine import Compiled, driver
-from unitreg.inference.progress import bar
+from unitreg.inference.progress import Progress
 
 _STATS = {
     "diverging": "diverging",
@@ -47,9 +47,9 @@ def run_nuts(
     draws: int,
     target_accept: float,
     seed: int,
-    progress: str | None,
+    progress: Progress,
 ) -> Run:
-    """Sample the density of `gradient`, and keep `results` of each draw. `progress` labels the bar."""
+    """Sample the density of `gradient`, and keep `results` of each draw."""
     import pyarrow
     from nutpie import _lib
 
@@ -72,21 +72,20 @@ def run_nuts(
     )
     settings = _lib.PyNutsSettings.Diag(seed)
     settings.update({"num_chains": chains, "num_tune": tune, "num_draws": draws, "target_accept": target_accept})
-    with bar(chains * (tune + draws), progress or "", progress is not None, "draws") as shown:
 
-        def report(states: Any) -> None:
-            shown.update(sum(state.finished_draws for state in states) - shown.n)
+    def report(states: Any) -> None:
+        progress.done = sum(state.finished_draws for state in states)
 
-        sampler = _lib.PySampler.from_pymc(
-            settings,
-            min(chains, cores()),
-            model,
-            _lib.ProgressType.none(),
-            None if shown.disable else report,
-            int(1000 * _POLL_SECONDS),
-            _lib.PyStorage.arrow(),
-        )
-        _wait(sampler)
+    sampler = _lib.PySampler.from_pymc(
+        settings,
+        min(chains, cores()),
+        model,
+        _lib.ProgressType.none(),
+        report if progress.enabled else None,
+        int(1000 * _POLL_SECONDS),
+        _lib.PyStorage.arrow(),
+    )
+    _wait(sampler)
     kept, stats = sampler.take_results().get_arrow_trace()
 
     def stacked(batches: Any, name: str) -> np.ndarray:

@@ -5,10 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from unitreg.inference.diagnostics import LEAST_ESS, diagnose, problems_of, slowest
+from unitreg.errors import ModelError
+from unitreg.inference.diagnostics import LEAST_ESS, MOST_R_HAT, diagnose, problems_of, slowest
 from unitreg.inference.machine import Compiled, Tape
+from unitreg.inference.mode import TOO_NARROW
 from unitreg.inference.nutpie_bridge import run_nuts
 from unitreg.inference.outcomes import Draws
+from unitreg.inference.progress import Progress
 from unitreg.inference.whitened import Whitened
 from unitreg.regression import Layout
 
@@ -34,11 +37,14 @@ _MOST_WORK = 5e10  # rows times gradients in one run, a minute or two; the next 
 _FULL_RUN = 1000  # fewer draws than this fail the checks by chance, which is no reason to run again
 
 
-def sample_nuts(whitened: Whitened, draws: int, chains: int, seed: int, progress: bool) -> Draws:
+def sample_nuts(whitened: Whitened, draws: int, chains: int, seed: int, progress: Progress) -> Draws:
     problem, layout = whitened.problem, whitened.layout
     efforts = _efforts(whitened)
 
+    failures: list[str] = []
     for attempt, effort in enumerate(efforts):
+        stage = f"Sampling again with smaller steps (run {attempt + 1}; {failures[-1]})" if attempt else "Sampling"
+        progress.begin(stage, chains * (effort.tune + draws * effort.thin), "draws")
         run = run_nuts(
             whitened.tape.gradient(),
             whitened.tape.values([*whitened.point, *range(Tape.input, Tape.input + layout.n_global)]),
@@ -48,7 +54,7 @@ def sample_nuts(whitened: Whitened, draws: int, chains: int, seed: int, progress
             draws=draws * effort.thin,
             target_accept=effort.target_accept,
             seed=int(np.random.SeedSequence([seed, attempt]).generate_state(1)[0]),
-            progress=("Sampling again, with smaller steps" if attempt else "Sampling") if progress else None,
+            progress=progress,
         )
         kept = run.results[:, :: effort.thin]
         values = problem.raw(kept[..., : layout.size])
@@ -59,15 +65,36 @@ def sample_nuts(whitened: Whitened, draws: int, chains: int, seed: int, progress
         labels = [*layout.labels, *(_effect_label(layout, int(entry)) for entry in effects)]
         divergences = int(stats["diverging"].sum())
         problems = problems_of(labels, found, divergences)
+        # A chain that stands still, or diverges at most steps, has explored nothing.
+        stuck = not np.isfinite(values).all() or 2 * divergences > chains * draws or not _moved(values)
         too_short_to_tell = chains * draws < _FULL_RUN and not divergences
         if too_short_to_tell and np.nanmin(found["ess_bulk"], initial=LEAST_ESS) >= 0.05 * chains * draws:
             break
         work = float(run.stats["n_steps"].sum()) * problem.whole.rows
+        if stuck and (attempt > 1 or not np.isfinite(values).all()):
+            break
         if not problems or stats["n_steps"].mean() > _HOPELESS_STEPS or (attempt and work > _MOST_WORK):
             break
+        failures.append(_failure(found, divergences))
         whitened = Whitened(whitened.geometry.rewhitened(kept[..., layout.size :].reshape(-1, layout.n_global)))
+    if stuck:
+        raise ModelError(f"The sampler could not move through this posterior. {TOO_NARROW}")
     diagnostics = {name: column[: len(layout.labels)] for name, column in found.items()}
-    return Draws(values, stats, diagnostics, problems, "nuts", seed)
+    return Draws(values, stats, diagnostics, problems, "nuts", seed, retries=tuple(failures[:attempt]))
+
+
+def _moved(values: np.ndarray) -> bool:
+    """Whether the typical parameter varies within the chains by more than a sliver of its range between them."""
+    within, between = np.ptp(values, axis=1).max(axis=0), np.ptp(values, axis=(0, 1))
+    return bool(np.mean(within > 1e-3 * between) > 0.5 and within.all())
+
+
+def _failure(found: dict[str, np.ndarray], divergences: int) -> str:
+    if divergences:
+        return f"{divergences:,} of the draws diverged"
+    if (found["r_hat"] > MOST_R_HAT).any():
+        return f"R-hat was {np.nanmax(found['r_hat']):.3f}"
+    return "there were too few effective draws"
 
 
 def _efforts(whitened: Whitened) -> tuple[Effort, ...]:

@@ -17,6 +17,7 @@ class Draws:
     method: str  # "nuts" or "laplace"
     seed: int  # reproduces the run; below 2**63
     pareto_k: float | None = None  # of the Laplace method's importance ratios
+    retries: tuple[str, ...] = ()  # what was wrong with each earlier run, which was discarded
 
 
 @dataclass(frozen=True)

@@ -35,6 +35,16 @@ class Part:
         levels = (self.where.stop - self.where.start) // len(self.columns)
         return np.arange(len(self.columns))[:, None] * levels + np.asarray(self.codes)
 
+    def matrix(self) -> Any:
+        """Coefficients by rows; sparse for a group term."""
+        if self.codes is None:
+            return self.columns
+        from scipy import sparse
+
+        rows = np.broadcast_to(np.arange(len(self.codes)), self.columns.shape)
+        shape = (self.where.stop - self.where.start, len(self.codes))
+        return sparse.csr_array((self.columns.ravel(), (self.positions().ravel(), rows.ravel())), shape=shape)
+
 
 @dataclass(frozen=True)
 class Segment:
@@ -50,6 +60,11 @@ class Segment:
         data = {name: value[..., rows] if np.ndim(value) else value for name, value in self.data.items()}
         offsets = {name: offset[rows] for name, offset in self.offsets.items()}
         return Segment(self.program, data["y"].shape[-1], tuple(part.take(rows) for part in self.parts), offsets, data)
+
+    def predictor(self, name: str, x: np.ndarray) -> np.ndarray:
+        """One predictor on these rows, at the point `x`."""
+        shares = (x[part.where] @ part.matrix() for part in self.parts if part.predictor == name)
+        return sum(shares, self.offsets.get(name, np.zeros(self.rows)))
 
     def scaled(self, predictor: str, factors: np.ndarray) -> "Segment":
         """The same rows with one predictor alone, multiplied by `factors`."""

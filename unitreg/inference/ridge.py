@@ -46,7 +46,10 @@ def trace_ridge(posterior: LogPosterior, mode: Local, entry: int, held: Sequence
     path = [*reversed(down), (mode.x, float(mode.value)), *up]
     points = np.array([(x - mode.x)[: posterior.layout.n_global] for x, _ in path])
     heights = np.array([height for _, height in path])
-    if not (heights.max() - heights[[0, -1]] > 3).all():
+    if not (heights.max() - heights[[0, -1]] > 3).all() or not np.isfinite(points).all():
+        return None
+    # Where the posterior is narrower than rounding, a step can leave the entry where it was.
+    if not (np.diff(points[:, entry]) > 1e-9 * np.ptp(points[:, entry])).all():
         return None
     grid = np.interp(np.linspace(0, len(path) - 1, 16 * len(path)), np.arange(len(path)), points[:, entry])
     density = np.exp(PchipInterpolator(points[:, entry], heights - heights.max())(grid))

@@ -11,6 +11,7 @@ import numpy as np
 
 from unitreg.errors import ModelError, require_choice, require_count
 from unitreg.inference.outcomes import Draws
+from unitreg.inference.progress import Progress
 from unitreg.regression import Regression
 
 MOST_NUMBERS = 500_000_000
@@ -39,9 +40,9 @@ def sample(
     from unitreg.inference.problem import Problem
     from unitreg.inference.whitened import whiten
 
-    with one_blas_thread():
+    with one_blas_thread(), Progress(progress, "Finding the mode") as shown:
         whitened = whiten(Geometry.of(LogPosterior(Problem(regression))))
-        return (sample_nuts if method == "nuts" else sample_laplace)(whitened, draws, chains, seed, progress)
+        return (sample_nuts if method == "nuts" else sample_laplace)(whitened, draws, chains, seed, shown)
 
 
 def checked_size(regression: Regression, draws: Any, chains: Any, fewest: int = 10) -> tuple[int, int]:

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from unitreg.errors import DataError
+from unitreg.errors import ModelError
 from unitreg.families import NUMPY, Point
 from unitreg.inference.problem import Problem
 from unitreg.regression.likelihood import KINDS
@@ -83,7 +83,7 @@ def _least_squares(problem: Problem, columns: np.ndarray, linked: np.ndarray) ->
     if linked.ndim == 1 and len(linked) > len(columns):
         spread = np.abs(linked - linked.mean()).max()
         if np.abs(linked - solved[:, 1] @ columns).max() <= 1e-10 * spread + 1e-15 * np.abs(linked).max():
-            raise DataError(
+            raise ModelError(
                 f"The covariates give the response {problem.regression.design.recipe.response!r} exactly, so "
                 "there is no spread to model. Is the response, or a column made from it, among the terms?"
             )

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from unitreg.inference.newton import Local
-from unitreg.inference.problem import Part, Problem, Segment
+from unitreg.inference.problem import Problem, Segment
 
 _CHUNK = 8192  # rows at a time, so that a program's temporaries stay in cache
 _SOFTNESS = 4  # the barrier is the log of (Σ η^-4)^(-1/4), a smooth stand-in for the least predictor
@@ -20,7 +20,7 @@ _SOFTNESS = 4  # the barrier is the log of (Σ η^-4)^(-1/4), a smooth stand-in 
 class _Chunk:
     def __init__(self, segment: Segment, predictors: tuple[str, ...]) -> None:
         self.parts, self.offsets = segment.parts, segment.offsets
-        self.matrices = [_matrix(part) for part in segment.parts]
+        self.matrices = [part.matrix() for part in segment.parts]
         self.blur: np.ndarray | None = None
         self.shape = segment.data["y"].shape
         pairs = [f"d:{a}:{b}" for a in predictors for b in predictors]
@@ -140,14 +140,3 @@ def _barrier(etas: list[np.ndarray]) -> _Barrier:
     total = np.sum([share.sum(axis=-1, keepdims=True) for share in shares], axis=0)
     value = np.where(least > 0, np.log(least) - np.log(total) / _SOFTNESS, np.nan)[..., 0]
     return _Barrier(value, [share / (total * eta) for share, eta in zip(shares, etas, strict=True)])
-
-
-def _matrix(part: Part) -> Any:
-    """Coefficients by rows."""
-    if part.codes is None:
-        return part.columns
-    from scipy import sparse
-
-    rows = np.broadcast_to(np.arange(len(part.codes)), part.columns.shape)
-    shape = (part.where.stop - part.where.start, len(part.codes))
-    return sparse.csr_array((part.columns.ravel(), (part.positions().ravel(), rows.ravel())), shape=shape)

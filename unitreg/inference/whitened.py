@@ -4,6 +4,7 @@ from itertools import combinations_with_replacement
 
 import numpy as np
 
+from unitreg.inference.funnel import Funnel
 from unitreg.inference.geometry import Geometry
 from unitreg.inference.levels import Evidence
 from unitreg.inference.machine import Dense, Each, Gather, Least, Offset, Tape, Uniform
@@ -43,6 +44,8 @@ class Whitened:
                 self._keep_inside(value, bend, wall.lower, wall.upper)
         for evidence in geometry.evidence:
             self._effects(evidence)
+        if geometry.funnel:
+            self._scale(geometry.funnel)
         if geometry.floor:
             self._keep_positive(geometry.floor, priors.on_minimum or Prior("HalfFlat"))
 
@@ -81,6 +84,17 @@ class Whitened:
         self.tape.stage(program_for(formulas.ramp), len(ridge.knots), {"value": [along]}, outputs, **shape)
         total = [Uniform(slope), Offset(0, ridge.direction[[ridge.entry]])]
         self.tape.stage(program_for(formulas.log_jacobian), 1, {"slope": total})
+
+    def _scale(self, funnel: Funnel) -> None:
+        count, inputs = len(funnel.anchor), {}
+        for name, functionals, origin in (
+            ("distance", funnel.residual, funnel.anchor),
+            ("exponent", funnel.exponent, funnel.reference),
+        ):
+            inputs[name] = [Each(self.tape.reserve(count))]
+            self._linear(count, [Dense(self._x, functionals), Offset(0, -origin)], inputs[name][0])
+        outputs = {"shift": [Dense(self._x, funnel.directions)]}
+        self.tape.stage(program_for(formulas.non_centred), count, inputs, outputs, floor=funnel.floor)
 
     def _keep_inside(self, value: Port, bend: Bend, lower: float, upper: float) -> Port:
         """Shift the point until `value`, which rises by 1 along the bend's direction, is within the walls."""
@@ -145,6 +159,8 @@ class Whitened:
 def whiten(geometry: Geometry) -> Whitened:
     """The posterior in this geometry, after straightening any long tail. Near a wall, the bend makes such tails."""
     whitened = Whitened(geometry)
+    if geometry.funnel:  # its scaling has taken in the long tails
+        return whitened
     while not geometry.near_wall and len(geometry.ridges) < min(_MOST_RIDGES, len(geometry.precision) - 1):
         falls = whitened.falls(_FAR).min(axis=0)
         for entry in (int(geometry.linear_entries[i]) for i in np.argsort(falls)[:2] if falls[i] < _SHALLOW):

@@ -11,7 +11,7 @@ from unitreg.design import Design, GroupTerm
 from unitreg.errors import ModelError, suggestion
 from unitreg.regression.layout import Layout
 from unitreg.regression.prior import Prior, as_prior
-from unitreg.regression.scaling import Scaling, median, spread
+from unitreg.regression.scaling import Scaling, median, spread, usual_departure
 
 _WIDTH = 2.5
 _LKJ_SHAPE = 2.0
@@ -90,6 +90,9 @@ def _coefficient_priors(
             prior, on = Prior("Normal", mu=centre, sigma=width * scaling.unit), "centre"
         else:
             sigma = slope_width * widening[row.predictor][column] * scaling.unit / scaling.spreads[column]
+            if row.predictor in likelihood.shape_names:
+                # Only this prior bounds the shape of a level that `mu` fits exactly, however rare the level.
+                sigma /= max(sigma * usual_departure(scaling.block.X[:, column], design.weights) / _WIDTH, 1)
             prior, on = Prior("Normal", mu=centre * scaling.level[column] + 0.0, sigma=sigma), "coefficient"
         yield row.label, PlacedPrior(prior, on, row.index)
 

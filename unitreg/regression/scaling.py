@@ -24,6 +24,16 @@ def spread(column: np.ndarray, weights: np.ndarray | None) -> float:
     return size * float(np.sqrt(np.average((unit - np.average(unit, weights=weights)) ** 2, weights=weights)))
 
 
+def usual_departure(column: np.ndarray, weights: np.ndarray | None) -> float:
+    """For a column with one value in half of the rows or more, as a level's has, how far off the others lie; else 0."""
+    for usual in (median(column, weights), -median(-column, weights)):
+        differs = column != usual
+        if 0 < np.average(differs, weights=weights) <= 0.5:
+            gaps = np.abs(column[differs] - usual)
+            return float(np.average(gaps, weights=None if weights is None else weights[differs]))
+    return 0.0
+
+
 @dataclass(frozen=True)
 class Scaling:
     """One predictor's columns, standardised: coefficients of order 1 on them are of ordinary size."""

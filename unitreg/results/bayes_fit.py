@@ -47,6 +47,11 @@ class BayesFit(Fit):
             return self.samples.mean(axis=0)
         return point
 
+    @property
+    def retries(self) -> tuple[str, ...]:
+        """What was wrong with each run that the sampler discarded before it ran again with more care."""
+        return self.draws.retries
+
     def group_effects(self, level: float = 0.95, interval: str | None = None) -> pd.DataFrame:
         """Each group's departure from the coefficients, on the link scale, indexed by (group, effect, level).
 
@@ -84,9 +89,10 @@ class BayesFit(Fit):
     def _heading(self) -> tuple[str, dict[str, list[str]]]:
         chains, draws, _ = self.draws.values.shape
         how = "NUTS" if self.draws.method == "nuts" else "the importance-corrected Laplace approximation"
+        discarded = [f"run {number} was discarded: {why}" for number, why in enumerate(self.retries, 1)]
         return "Bayesian regression", {
             "Priors": [f"{label} ~ {prior}" for label, prior in self.regression.priors.items()],
-            "Draws": [f"{chains} × {draws:,} by {how}, seed {self.draws.seed}"],
+            "Draws": [f"{chains} × {draws:,} by {how}, seed {self.draws.seed}", *discarded],
         }
 
     def _doubts(self) -> list[str]:
@@ -94,9 +100,11 @@ class BayesFit(Fit):
 
     def _success(self) -> str:
         found = self.draws.diagnostics
-        size = f"at least {min(found['ess_bulk'].min(), found['ess_tail'].min()):,.0f} effective draws"
+        size = f"at least {np.fmin(found['ess_bulk'], found['ess_tail']).min():,.0f} effective draws"
         if self.draws.pareto_k is not None:
             return f"The approximation holds: Pareto k is {self.draws.pareto_k:.2f}, with {size}."
+        if len(self.draws.values) == 1:
+            return f"The chain mixed, with {size}. R-hat needs two chains or more."
         return f"The chains converged: R-hat is at most {found['r_hat'].max():.3f}, with {size}."
 
 

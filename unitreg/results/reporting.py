@@ -6,7 +6,7 @@ from contextvars import ContextVar
 from typing import Any
 
 from unitreg.errors import ConvergenceWarning, UnitregWarning, warn
-from unitreg.inference.progress import bar
+from unitreg.inference.progress import Progress
 from unitreg.parallel import run_tasks
 
 _model = ContextVar("model", default="")
@@ -22,10 +22,10 @@ def gather(
 ) -> list[Any]:
     """Each task's result, in order. `size` is its share of the progress bar; `where` is for `run_tasks`."""
     found = {}
-    with bar(sum(map(size, tasks)), counting[0], progress, counting[1]) as shown:
+    with Progress(progress, counting[0], sum(map(size, tasks)), counting[1]) as shown:
         for position, result in run_tasks(function, tasks, **where):
             found[position] = result
-            shown.update(size(tasks[position]))
+            shown.done += size(tasks[position])
     return [found[position] for position in range(len(tasks))]
 
 

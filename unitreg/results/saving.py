@@ -25,7 +25,7 @@ from unitreg.results.fit import Fit
 from unitreg.results.ml_fit import MLFit
 from unitreg.results.posterior_summary import DIAGNOSTICS
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _PLACES = ("coefficient", "positive", "share", "centre", "minimum")
 
 type Arrays = Mapping[str, np.ndarray]
@@ -78,6 +78,7 @@ def encode(fit: Fit) -> dict[str, np.ndarray]:
     if isinstance(fit, BayesFit):
         draws = fit.draws
         about |= {"method": draws.method, "seed": int(draws.seed), "pareto_k": draws.pareto_k}
+        about["retries"] = draws.retries
         about["stats"] = {name: "bool" if v.dtype == bool else "number" for name, v in draws.stats.items()}
         arrays |= {"values": draws.values} | {name: draws.diagnostics[name] for name in DIAGNOSTICS}
         arrays |= {f"stat_{name}": v.astype(np.int8) if v.dtype == bool else v for name, v in draws.stats.items()}
@@ -131,7 +132,8 @@ def _draws(about: dict[str, Any], arrays: Arrays, regression: Regression, proble
         stats[name] = arrays[f"stat_{name}"].astype(bool) if kind == "bool" else arrays[f"stat_{name}"]
     diagnostics = {name: _shaped(arrays, name, (len(regression.layout.labels),)) for name in DIAGNOSTICS}
     pareto_k = None if about["pareto_k"] is None else float(about["pareto_k"])
-    return Draws(values, stats, diagnostics, problems, about["method"], int(about["seed"]), pareto_k)
+    retries = tuple(_texts(about.get("retries", [])))  # format 1 did not record them
+    return Draws(values, stats, diagnostics, problems, about["method"], int(about["seed"]), pareto_k, retries)
 
 
 def _optimum(about: dict[str, Any], arrays: Arrays, size: int, problems: tuple[str, ...]) -> Optimum:

@@ -11,7 +11,7 @@ import pandas as pd
 
 from unitreg import __version__, inference
 from unitreg.errors import ConvergenceWarning, ModelError, require_choice, require_count, warn
-from unitreg.inference.progress import bar
+from unitreg.inference.progress import Progress
 from unitreg.inference.sampling import checked_size
 from unitreg.parallel import run_tasks
 from unitreg.regression import Regression
@@ -151,11 +151,11 @@ class Study:
             waiting = [number for number in range(len(batches)) if number not in done]
             tasks = [batches[number] for number in waiting]
             work = partial(_run_batch, self.truth, list(self._fitted.values()), self._estimator, self.seed)
-            with bar(sum(task.replicates for task in tasks), "Simulating", progress, "data sets") as shown:
+            with Progress(progress, "Simulating", sum(task.replicates for task in tasks), "data sets") as shown:
                 for position, records in run_tasks(work, tasks, client=client, workers=workers):
                     saved.add(waiting[position], records)
                     done[waiting[position]] = records
-                    shown.update(tasks[position].replicates)
+                    shown.done += tasks[position].replicates
         table = pd.DataFrame([key | measures(records, key.pop("true")) for key, records in self._cells()])
         if failed := table.groupby(["model", "n"], sort=False)["failed"].first().sum():
             warn(

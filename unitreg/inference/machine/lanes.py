@@ -1,6 +1,7 @@
 """A row of numbers in vector registers, with Python's operators writing the LLVM instructions."""
 
 import functools
+import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -192,4 +193,6 @@ def _target_machine() -> Any:
 def _processor() -> tuple[str, str]:
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
+    if name := os.environ.get("UNITREG_CPU"):  # an older processor's instructions, such as haswell's or x86-64's
+        return name, ""
     return llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten()

@@ -66,6 +66,13 @@ def ramp(xp: Any, variable: Variable) -> Piece:
     return Piece({"height": variable("width") * xp.softplus(past), "slope": xp.expit(past)}, ("value",))
 
 
+def non_centred(xp: Any, variable: Variable) -> Piece:
+    """The shift that divides a distance by the root of a precision, which is floor + exp(exponent)."""
+    log_floor = xp.log(variable("floor"))
+    log_scale = -0.5 * (log_floor + xp.softplus(variable("exponent") - log_floor))
+    return Piece({"shift": variable("distance") * xp.expm1(log_scale), "logp": log_scale}, ("distance", "exponent"))
+
+
 def log_jacobian(xp: Any, variable: Variable) -> Piece:
     return Piece({"logp": xp.log(variable("slope"))}, ("slope",))
 
