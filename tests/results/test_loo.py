@@ -70,7 +70,7 @@ def test_an_outlier_is_named_and_its_refit_matches_quadrature():
     log_prior = (stats.norm.logpdf(mu, 0, 3) + stats.norm.logpdf(log_sigma)).ravel()
     exact = grid_scores(loglik, log_prior)
     result = fit.loo(refit=True)
-    assert not result.warning
+    assert not result.warning and np.isnan(result.pareto_k[7]) and result.influence_pareto_k[7] > 0.7
     np.testing.assert_allclose(np.delete(result.elpd_i.values, 7), np.delete(exact, 7), atol=0.02)
     # The outlier's log density rests on the far tail, and errs by about 1 even with independent draws.
     # So check its two parts: that the refit's draws are of the right posterior, and the average over them.
@@ -129,7 +129,7 @@ def test_a_row_with_a_constant_likelihood_is_harmless():
     data.loc[0, ["y", "c"]] = 1e-30, True
     result = bayes("y ~ x", data, "lognormal", censored={"right": "c"}).loo()
     assert result.elpd_i.values[0] == pytest.approx(0, abs=1e-12)
-    assert result.pareto_k.values[0] == 0
+    assert np.isnan(result.pareto_k.values[0]) and not result.warning
 
 
 @pytest.mark.parametrize("worst", [-np.inf, -1e6])
@@ -174,5 +174,7 @@ def test_a_large_table_skips_smoothing_only_where_it_changes_nothing():
     ours, theirs = fit.loo(), az.loo(fit.to_idata())
     np.testing.assert_allclose(ours.elpd_i, theirs.elpd_i, atol=1e-4)
     assert abs(ours.elpd - theirs.elpd) < theirs.se / 1000
-    assert (ours.pareto_k == 0).mean() > 0.9
+    skipped = np.isnan(ours.pareto_k.values)
+    assert skipped.mean() > 0.9 and f"needed for {skipped.sum():,} of the rows" in str(ours)
+    np.testing.assert_allclose(ours.pareto_k[~skipped], theirs.pareto_k[~skipped], rtol=1e-6)
     assert ours.pareto_k.values[0] == pytest.approx(theirs.pareto_k.values[0])

@@ -39,10 +39,10 @@ def test_a_new_observations_quantiles_are_those_of_the_mixture_over_draws(name):
 def test_fewer_draws_keep_the_mean_and_covariance():
     fit = example("bayes", "wig")
     large = fit.regression.take(np.tile(np.arange(120), 50))
-    few = representative(large, fit.samples)
-    assert len(few) == 32
-    assert_allclose(few.mean(axis=0), fit.samples.mean(axis=0))
-    assert_allclose(np.cov(few.T, ddof=0), np.cov(fit.samples.T, ddof=0))
+    for few in representative(large, fit.samples):
+        assert len(few) == 32
+        assert_allclose(few.mean(axis=0), fit.samples.mean(axis=0))
+        assert_allclose(np.cov(few.T, ddof=0), np.cov(fit.samples.T, ddof=0))
 
 
 @pytest.mark.parametrize(("method", "name"), EVERY_FIT)

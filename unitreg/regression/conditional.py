@@ -10,6 +10,8 @@ import numpy as np
 from unitreg.families import NUMPY, Point
 from unitreg.regression.likelihood import KINDS, MASSES, Likelihood
 
+_TIED = 1 + 1e-9  # a mass fitted as 30 rows in 100 holds the 0.3-quantile, whichever way it was rounded
+
 
 class Conditional:
     """The distribution of y given the predictors `eta`, which broadcast against each other and any argument.
@@ -70,12 +72,13 @@ class Conditional:
         """The smallest y with P(Y <= y) >= q, for q strictly between 0 and 1."""
         lower, upper = self.likelihood.bounds
         interior = np.exp(self._log_shares["interior"])
-        below = (q - np.exp(self._log_share("zero"))) / interior
-        above = (1 - q - np.exp(self._log_share("one"))) / interior
-        inside = (below > 0) & (above > 0)
+        at_lower, at_upper = (np.exp(self._log_share(mass)) for mass in MASSES)
+        below, above = (q - at_lower) / interior, (1 - q - at_upper) / interior
+        low = q <= at_lower * _TIED
+        inside = ~low & (1 - q > at_upper * _TIED)
         level = Point.of(NUMPY, np.where(inside, below, 0.5), np.where(inside, above, 0.5))
         unit = self.likelihood.family.icdf(NUMPY, level, *self._arguments, self.likelihood.tau)
-        return self._defined(np.where(inside, self._in_units(unit), np.where(below <= 0, lower, upper)))
+        return self._defined(np.where(inside, self._in_units(unit), np.where(low, lower, upper)))
 
     @np.errstate(all="ignore")
     def mean(self) -> np.ndarray:

@@ -128,8 +128,9 @@ class Layout:
     ) -> dict[str, np.ndarray]:
         """Each linear predictor for `values` (..., size), with shape (..., rows), or (..., 1) if constant.
 
-        `groups` is "known" (an unseen level is drawn afresh), "new" (every level is) or "none". A fresh
-        level's effects depend on `seed` and its code alone, so blocks of rows agree with each other.
+        `groups` is "known" (an unseen level is drawn afresh), "seen" (its effects are zero), "new" (every level
+        is drawn afresh) or "none". A fresh level's effects depend on `seed` and its code alone, so blocks of
+        rows agree with each other.
         """
         eta = {}
         for name, where in self.fixed.items():
@@ -147,13 +148,25 @@ class Layout:
             codes, positions = np.unique(source.codes, return_inverse=True)
             effects = term.by_level(values)[..., np.minimum(codes, len(term.levels) - 1)]
             fresh = np.flatnonzero((codes >= len(term.levels)) | (groups == "new"))
-            if len(fresh):
+            if groups == "seen":
+                effects[..., fresh] = 0.0
+            elif len(fresh):
                 streams = (np.random.default_rng([seed, number, code]) for code in codes[fresh])
                 noise = np.stack([rng.standard_normal(effects.shape[:-1]) for rng in streams], axis=-1)
                 effects[..., fresh] = term.factor(values) @ noise
             for effect, column in enumerate(source.values.T):
                 eta[term.predictor] += effects[..., effect, positions] * column
         return eta
+
+    def new_sds(self, blocks: Mapping[str, Block], values: np.ndarray) -> dict[str, np.ndarray]:
+        """The standard deviation (..., rows) of what unseen levels add to each predictor that has some."""
+        variances: dict[str, np.ndarray] = {}
+        for term in self.terms:
+            source = term.source(blocks)
+            if isinstance(source, GroupTerm) and (unseen := source.codes >= len(term.levels)).any():
+                loadings = (source.values * unseen[:, None]) @ term.factor(values)
+                variances[term.predictor] = variances.get(term.predictor, 0.0) + (loadings**2).sum(axis=-1)
+        return {name: np.sqrt(variance) for name, variance in variances.items()}
 
     def _reserve(self, count: int) -> slice:
         self.size += count

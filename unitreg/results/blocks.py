@@ -2,10 +2,11 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import numpy as np
 
-from unitreg.design import Block
+from unitreg.design import Block, GroupTerm
 from unitreg.inference.nutpie_bridge import cores
 from unitreg.regression import Conditional, Regression
 
@@ -31,8 +32,23 @@ def for_each(work: Callable[[slice], None], blocks: list[slice]) -> None:
         list(pool.map(work, blocks))
 
 
+@np.errstate(divide="ignore", invalid="ignore")
+def log_sum_exp(values: np.ndarray) -> np.ndarray:
+    """Over the first axis. SciPy's checks its input at several times the cost of the sum."""
+    top = np.nan_to_num(values.max(axis=0), neginf=0.0)
+    return top + np.log(np.exp(values - top).sum(axis=0))
+
+
 def take(blocks: Mapping[str, Block], rows: slice | np.ndarray) -> dict[str, Block]:
     return {name: block.take(rows) for name, block in blocks.items()}
+
+
+def recoded(blocks: Mapping[str, Block], codes: Callable[[GroupTerm], np.ndarray]) -> dict[str, Block]:
+    """The same blocks, with other `codes` for the levels of each group term."""
+    return {
+        name: replace(block, groups=tuple(replace(term, codes=codes(term)) for term in block.groups))
+        for name, block in blocks.items()
+    }
 
 
 def conditional_on(

@@ -9,8 +9,9 @@ import pandas as pd
 from unitreg.design import Block, Design
 from unitreg.design.columns import as_numbers
 from unitreg.design.tables import kind_of
-from unitreg.errors import ModelError, rows
+from unitreg.errors import DataError, ModelError, rows
 from unitreg.regression.scaling import spread
+from unitreg.results.blocks import recoded
 
 _INSTEAD = "Compare predict() at two values of it instead."
 
@@ -28,6 +29,8 @@ def changes(design: Design, column: str) -> Iterator[Change]:
     """Each level against the first, or else the step that gives a slope. All share their `before`."""
     values = design.frame[column]
     levels = design.recipe.levels.get(column)
+    if column in design.recipe.grouping_columns and values.dtype.kind in "fiuMm" and _is_scale(design, column):
+        levels = None
     if levels is None and values.dtype.kind not in "Mm":
         values = pd.Series(as_numbers(values, kind_of(values)), values.index)
         levels = (0, 1) if set(values.unique()) == {0, 1} else None
@@ -37,6 +40,22 @@ def changes(design: Design, column: str) -> Iterator[Change]:
     reference = _blocks_at(design, column, levels[0])
     for other in levels[1:]:
         yield Change(f"{column}: {other} - {levels[0]}", reference, _blocks_at(design, column, other), 1.0)
+
+
+def only_groups(design: Design, column: str) -> bool:
+    """Whether a grouping's column does nothing but name groups."""
+    values = design.frame[column]
+    first = values.array.take(np.zeros(len(values), dtype=int))
+    return np.allclose(_columns(_blocks_at(design, column, first)), _columns(design.blocks), rtol=1e-12, atol=0)
+
+
+def _is_scale(design: Design, column: str) -> bool:
+    """Whether a grouping's numbers or dates enter elsewhere as such, as in ``year + (1|year)``, not as a factor."""
+    try:
+        _slope(design, column, design.frame[column])
+    except (DataError, ModelError):
+        return False
+    return True
 
 
 def _slope(design: Design, column: str, values: pd.Series) -> Change:
@@ -91,6 +110,9 @@ def _columns(blocks: Mapping[str, Block]) -> np.ndarray:
 
 
 def _blocks_at(design: Design, column: str, value: Any, held: pd.DataFrame | None = None) -> Mapping[str, Block]:
+    """Each row stays in its own groups, also where `column` names them."""
     frame = design.frame.copy(deep=False)
     frame[column] = value
-    return design.recipe.apply(frame, held=held).blocks
+    blocks = design.recipe.apply(frame, held=held).blocks
+    codes = {term.name: term.codes for block in design.blocks.values() for term in block.groups}
+    return recoded(blocks, lambda term: codes[term.name])

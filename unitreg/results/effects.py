@@ -1,21 +1,25 @@
 """Average slopes and contrasts of a prediction, over the fitted rows."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
+from scipy import special
 
 from unitreg.design import Block, Design
-from unitreg.errors import DataError, ModelError, rows, some, suggestion
+from unitreg.errors import ModelError, some, suggestion
 from unitreg.inference.sampling import one_blas_thread
+from unitreg.regression import Regression
 from unitreg.results import targets
+from unitreg.results.alignment import on_fitted_rows
 from unitreg.results.arguments import checked_kind, checked_level, median_and_ends
-from unitreg.results.blocks import row_blocks, take
-from unitreg.results.changes import changes
+from unitreg.results.blocks import conditional_on, row_blocks, take
+from unitreg.results.changes import changes, only_groups
 from unitreg.results.observed import row_weights
 from unitreg.results.predict import COLUMNS, warn_of_undefined
-from unitreg.results.uncertainty import PosteriorDraws
+from unitreg.results.uncertainty import DeltaMethod, PosteriorDraws, Uncertainty
 
 if TYPE_CHECKING:
     from unitreg.results.fit import Fit
@@ -31,21 +35,38 @@ def effects(fit: "Fit", column: str, kind: str | None, q: Any, by: Any, level: f
     codes, groups = _groups(design, by)
     weights = row_weights(design)
     weights = weights / np.bincount(codes, weights)[codes]
-    drawn = isinstance(fit.uncertainty, PosteriorDraws)
+    uncertainty = fit.uncertainty
+    drawn = isinstance(uncertainty, PosteriorDraws)
     wanted = (
         [targets.mean(likelihood)]
         if kind == "mean"
         else [targets.quantile(likelihood, at, drawn) for at in levels.flat]
     )
 
-    tables, doubt = {}, np.zeros(len(codes))
-    reference = None
-    for label, first, second, distance in changes(design, column):
-        if reference is None:
-            reference = _weighted_sums(fit, first, wanted, weights / distance, codes, doubt)
-        changed = _weighted_sums(fit, second, wanted, weights / distance, codes, doubt)
-        for at, before, after in zip(levels.flat, reference, changed, strict=True):
-            tables[label, at] = pd.DataFrame(_interval(fit, after - before, level).T, groups, COLUMNS)
+    doubt = np.zeros(len(codes))
+
+    def differences(uncertainty: Uncertainty) -> Iterator[tuple[tuple[str, float], np.ndarray]]:
+        reference = None
+        for label, first, second, distance in changes(design, column):
+            sums = partial(_weighted_sums, fit.regression, uncertainty, wanted, weights / distance, codes, doubt)
+            if reference is None:
+                reference = sums(first)
+            yield from zip(((label, at) for at in levels.flat), sums(second) - reference, strict=True)
+
+    found = {key: _interval(uncertainty, draws, level) for key, draws in differences(uncertainty)}
+    if isinstance(uncertainty, DeltaMethod) and kind == "quantile" and likelihood.masses:
+        # A quantile has a kink where it leaves a mass. No tangent holds there, so the error is simulated.
+        near = {at: np.bincount(codes, weights * _near_a_mass(fit.regression, uncertainty, at)) for at in levels.flat}
+        kinked = {key: (near[key[1]] > 0) | np.isnan(ends[1]) for key, ends in found.items()}
+        if any(where.any() for where in kinked.values()):
+            widening = uncertainty.multiplier(level) / special.ndtri((1 + level) / 2)
+            simulated = PosteriorDraws(fit.point + widening * (fit.samples - fit.point))
+            wanted = [targets.quantile(likelihood, at, True) for at in levels.flat]
+            for key, draws in differences(simulated):
+                estimate, (_, lower, upper) = found[key][0], _interval(simulated, draws, level)
+                ends = np.array([estimate, np.minimum(lower, estimate), np.maximum(upper, estimate)])
+                found[key] = np.where(kinked[key], ends, found[key])
+    tables = {key: pd.DataFrame(ends.T, groups, COLUMNS) for key, ends in found.items()}
     result = pd.concat(tables, names=["effect", "q"])
     lost = result.estimate.isna().any()
     consequence = "so the effect is NaN" if lost else "so the effect rests on the draws for which it is"
@@ -58,8 +79,9 @@ def _check_column(design: Design, column: Any) -> None:
     recipe = design.recipe
     choices = [name for name in recipe.covariates if name not in recipe.grouping_columns]
     if isinstance(column, str) and column in recipe.grouping_columns:
-        raise ModelError(f"{column!r} is a grouping. Its levels' effects are in fit.group_effects().")
-    if not (isinstance(column, str) and column in choices):
+        if only_groups(design, column):
+            raise ModelError(f"{column!r} is a grouping. Its levels' effects are in fit.group_effects().")
+    elif not (isinstance(column, str) and column in choices):
         listed = f"Choose a column from {some(choices)}." if choices else "It has none."
         raise ModelError(f"{column!r} is not a covariate of this model.{suggestion(column, choices)} {listed}")
 
@@ -83,26 +105,20 @@ def _key(design: Design, key: Any) -> pd.Series:
             f"by must name a column that the model uses ({some(list(design.frame))}), not {key!r:.60}."
             f"{suggestion(key, design.frame)} For any other, pass the column itself: by=data['name']."
         )
-    if not key.index.equals(design.index):
-        if not key.index.is_unique:
-            raise DataError("by has repeated row labels, so it cannot be matched to the fitted rows.")
-        key = key.reindex(design.index)
-    if key.isna().any():
-        raise DataError(f"by has no value for {rows(design.index[key.isna()])} of the fitted rows.")
-    return key.reset_index(drop=True)
+    return on_fitted_rows(design, key)
 
 
 @one_blas_thread()
 def _weighted_sums(
-    fit: "Fit",
-    blocks: Mapping[str, Block],
+    regression: Regression,
+    uncertainty: Uncertainty,
     wanted: list[targets.Target],
     weights: np.ndarray,
     codes: np.ndarray,
     doubt: np.ndarray,
+    blocks: Mapping[str, Block],
 ) -> np.ndarray:
     """Each target's sums by group, (targets, draws, groups). Raises `doubt` where rows may be undefined."""
-    regression, uncertainty = fit.regression, fit.uncertainty
     sums = np.zeros((len(wanted), len(uncertainty.values), codes.max() + 1))
     for block in row_blocks(len(codes), len(uncertainty.values) // 2):
         eta = regression.layout.predictors(take(blocks, block), uncertainty.values)
@@ -118,9 +134,20 @@ def _weighted_sums(
     return sums
 
 
-def _interval(fit: "Fit", draws: np.ndarray, level: float) -> np.ndarray:
-    if not isinstance(fit.uncertainty, PosteriorDraws):
-        return fit.uncertainty.interval(draws, np.asarray, level)
+def _near_a_mass(regression: Regression, delta: DeltaMethod, q: float) -> np.ndarray:
+    """Which rows' `q`-quantiles are within three standard errors of reaching or leaving a point mass."""
+    near = np.zeros(len(regression.design), dtype=bool)
+    for block in row_blocks(len(near), len(delta.values)):
+        law = conditional_on(regression, delta.values, regression.design.blocks, block)
+        for share, edge in zip(targets.at_bounds(law), (q, 1 - q), strict=True):
+            if share.any():
+                near[block] |= np.abs(share[0] - edge) < 3 * delta.standard_error(share)
+    return near
+
+
+def _interval(uncertainty: Uncertainty, draws: np.ndarray, level: float) -> np.ndarray:
+    if not isinstance(uncertainty, PosteriorDraws):
+        return uncertainty.interval(draws, np.asarray, level)
     result = np.full((len(COLUMNS), draws.shape[1]), np.nan)
     defined = np.isnan(draws).mean(axis=0) < 0.5
     result[:, defined] = np.nanquantile(draws[:, defined], median_and_ends(level), axis=0)

@@ -11,12 +11,16 @@ import numpy as np
 import pandas as pd
 
 from unitreg import errors
+from unitreg.design import GroupTerm
 from unitreg.inference.nutpie_bridge import cores
 from unitreg.regression import Regression
-from unitreg.results.blocks import MOST_THREADS, pointwise, row_blocks
+from unitreg.results.blocks import MOST_THREADS, log_sum_exp, row_blocks
 from unitreg.results.idata import AUTOMATIC_ROWS, n_observations
+from unitreg.results.new_groups import in_new_group
+from unitreg.results.observed import row_weights
+from unitreg.results.refits import with_new_levels
 from unitreg.results.reporting import gather, warn_of
-from unitreg.results.scores import log_sum_exp
+from unitreg.results.scores import log_likelihood
 
 _FEWEST_DRAWS = 100
 _EVEN = 0.5  # a range of log weights within which smoothing changes nothing that matters
@@ -28,7 +32,11 @@ _smoothing = threading.Lock()
 
 @dataclass(frozen=True)
 class Importance:
-    """A posterior's draws, ready to be reweighted as if one observation of a row had not been seen."""
+    """A posterior's draws, ready to be reweighted as if one observation of a row had not been seen.
+
+    Without its only observation a group is a new one, and `regression` codes it so. Reweighting the draws of its
+    effect would have to stretch them over the whole of their prior, so that effect is integrated out instead.
+    """
 
     regression: Regression
     values: np.ndarray
@@ -41,14 +49,22 @@ class Importance:
                 f"Importance sampling needs at least {_FEWEST_DRAWS} draws in all, and this fit has "
                 f"{len(fit.samples)}. Fit again with more."
             )
-        return cls(fit.regression, fit.samples, _relative_efficiency(fit))
+        weights = row_weights(fit.regression.design)
+
+        def alone(term: GroupTerm) -> np.ndarray:
+            return (np.bincount(term.codes)[term.codes] == 1) & (weights <= 1)
+
+        return cls(with_new_levels(fit.regression, alone), fit.samples, _relative_efficiency(fit))
 
     @property
     def good_k(self) -> float:
         return min(1 - 1 / math.log10(len(self.values)), 0.7)
 
     def blocks(self, rows: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]]:
-        """Some of `rows`, their log-likelihoods and normalised log weights (draws, rows), and Pareto k."""
+        """Some of `rows`, their log-likelihoods and normalised log weights (draws, rows), and Pareto k.
+
+        k is NaN where no tail was fitted, because the weights are all but equal.
+        """
         pieces = [rows[block] for block in row_blocks(len(rows), len(self.values))]
         with ThreadPoolExecutor(min(cores(), MOST_THREADS) if self._large else 1) as threads:
             yield from threads.map(self._block, pieces)
@@ -59,10 +75,13 @@ class Importance:
 
     @np.errstate(all="ignore")
     def _block(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-        weights, loglik = self.regression.design.weights, pointwise(self.regression, self.values, rows)
-        loglik = np.asfortranarray(np.where(np.isnan(loglik), -np.inf, loglik))
-        left_out = loglik if weights is None else loglik * np.minimum(weights[rows], 1)
-        log_weights, k = -left_out - log_sum_exp(-left_out), np.zeros(len(rows))
+        regression, weights = self.regression, self.regression.design.weights
+        left_out = loglik = log_likelihood(regression, self.values, rows, each=True)
+        if weights is not None:
+            powers = np.minimum(weights[rows], 1)
+            left_out, apart = loglik * powers, in_new_group(regression.design.blocks, rows) & (powers < 1)
+            left_out[:, apart] = log_likelihood(regression, self.values, rows[apart], True, powers[apart])
+        log_weights, k = -left_out - log_sum_exp(-left_out), np.full(len(rows), np.nan)
         # In a large table nearly every row's weights are all but equal, and fitting their tail is most of the work.
         for row in np.flatnonzero(~(self._large & (np.ptp(left_out, axis=0) < _EVEN))):
             with _smoothing:
@@ -109,7 +128,7 @@ class Importance:
         ratios = np.where(possible, -loglik, -np.inf) if possible.any() else np.zeros(len(loglik))
         log_weights = ratios - log_sum_exp(ratios)
         harmless = possible.all() and log_weights.max() < math.log(_BOUNDED / len(loglik))
-        return log_weights, 0.0 if harmless else math.inf
+        return log_weights, math.nan if harmless else math.inf
 
 
 def _relative_efficiency(fit: Any) -> float:

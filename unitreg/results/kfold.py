@@ -9,6 +9,7 @@ import pandas as pd
 
 from unitreg import errors
 from unitreg.errors import DataError, ModelError, require_count, some, suggestion
+from unitreg.results.alignment import on_fitted_rows
 from unitreg.results.arguments import fixed_seed
 from unitreg.results.observed import Observed
 from unitreg.results.refits import Refitter, is_bayesian
@@ -39,8 +40,9 @@ def kfold(
     k
         The number of folds. With fewer groups or observations than that, each is a fold.
     by
-        Hold out whole groups: the name of a column that the model uses, or a label for each row.
-        A held-out group's effects are drawn afresh, and the standard error treats groups as the units.
+        Hold out whole groups: the name of a column that the model uses, a Series on the table's index, or a
+        label for each row used. A held-out group's effects are integrated out, and the standard error treats
+        groups as the units.
     seed
         Picks the folds. The default is fixed, so that all models get the same ones.
     progress
@@ -98,13 +100,11 @@ def _groups(fit: Any, by: Any) -> np.ndarray:
                 f"{suggestion(by, design.frame.columns)} Pass the column itself: by=data[{by!r}]."
             )
         by = design.frame[by]
-    if isinstance(by, pd.Series) and by.index.is_unique and design.index.isin(by.index).all():
-        by = by.loc[design.index]
-    if np.shape(by) != design.y.shape:
-        raise DataError(f"by must name a column, or give a label for each of the {len(design.y):,} rows used.")
-    codes, levels = pd.factorize(pd.Series(np.asarray(by)))
-    if (codes < 0).any():
-        raise DataError(f"by has no group for {errors.rows(design.index[codes < 0])}. Give each row one.")
+    if not isinstance(by, pd.Series):
+        if np.shape(by) != design.y.shape:
+            raise DataError(f"by must name a column, or give a label for each of the {len(design.y):,} rows used.")
+        by = pd.Series(np.asarray(by), design.index)
+    codes, levels = pd.factorize(on_fitted_rows(design, by))
     if len(levels) < 2:
         raise DataError("by has only one group, so holding it out leaves nothing to fit.")
     return codes

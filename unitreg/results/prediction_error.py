@@ -86,7 +86,7 @@ def prediction_error(
         found[:, rows] = importance.over_rows(partial(_smoothed, importance), rows, progress, **where)
         if refit:
             high = np.flatnonzero(k > importance.good_k)
-            predictions[high], k[high] = _refitted(fit, high, 1, progress, **where), 0
+            predictions[high], k[high] = _refitted(fit, high, 1, progress, **where), np.nan
         importance.warn_unreliable(observed.index, k, "prediction_error")
     elif len(rows) * len(observed.y) > _MOST_REFITTED_CELLS:
         raise errors.ModelError(

@@ -1,5 +1,6 @@
 """Fit a model again, to part of its observations or to other responses."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -7,9 +8,10 @@ from typing import Any
 import numpy as np
 
 from unitreg import inference
-from unitreg.design import Block
+from unitreg.design import GroupTerm
 from unitreg.errors import ModelError
 from unitreg.regression import Regression
+from unitreg.results.blocks import recoded
 from unitreg.results.observed import row_weights
 
 
@@ -71,21 +73,18 @@ class Refitter:
             # and enter the intercept's prior. A weight of zero gives that same posterior.
             training = weighted
         values, converged = self.estimate(training, number)
-        blocks = {name: _with_unseen_levels(block, kept) for name, block in design.blocks.items()}
-        return Refit(replace(whole, design=replace(design, blocks=blocks)), values, converged, aliased)
+        held = with_new_levels(whole, lambda term: ~np.isin(term.codes, term.codes[kept]))
+        return Refit(held, values, converged, aliased)
 
     def without_row(self, row: int) -> Refit:
         """Refit without one observation of `row`."""
         return self.without(np.array([row]), 1.0, row)
 
 
-def _with_unseen_levels(block: Block, kept: np.ndarray) -> Block:
-    """Recode the levels that have no row among `kept` as new ones, whose effects are drawn afresh."""
-    groups = []
-    for term in block.groups:
-        seen = np.isin(term.codes, term.codes[kept])
-        groups.append(replace(term, codes=np.where(seen, term.codes, term.codes + len(term.levels))))
-    return replace(block, groups=tuple(groups))
+def with_new_levels(regression: Regression, unseen: Callable[[GroupTerm], np.ndarray]) -> Regression:
+    """Recode the rows that `unseen` marks in each group term as levels that the fit has not seen."""
+    blocks = recoded(regression.design.blocks, lambda term: term.codes + len(term.levels) * unseen(term))
+    return replace(regression, design=replace(regression.design, blocks=blocks))
 
 
 def is_bayesian(fit: Any) -> bool:

@@ -3,26 +3,46 @@
 import numpy as np
 
 from unitreg.errors import require_count
-from unitreg.regression import Regression
-from unitreg.results.blocks import pointwise, row_blocks
+from unitreg.regression import Conditional, Regression
+from unitreg.results.blocks import log_sum_exp, pointwise, row_blocks, take
+from unitreg.results.new_groups import Marginal, in_new_group
 
 _SUBSAMPLE_SEED = 315  # ArviZ's; fixed, so that models are compared on the same rows
 
 
-@np.errstate(divide="ignore", invalid="ignore")
-def log_sum_exp(values: np.ndarray) -> np.ndarray:
-    """Over the first axis. SciPy's checks its input at several times the cost of the sum."""
-    top = np.nan_to_num(values.max(axis=0), neginf=0.0)
-    return top + np.log(np.exp(values - top).sum(axis=0))
-
-
 def log_predictive(regression: Regression, values: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    """The log of each row's likelihood averaged over `values`. A draw that has no density gives it zero."""
+    """The log of each row's likelihood averaged over `values`."""
     result = np.empty(len(rows))
     for block in row_blocks(len(rows), len(values)):
-        loglik = pointwise(regression, values, rows[block])
-        result[block] = log_sum_exp(np.where(np.isnan(loglik), -np.inf, loglik))
+        result[block] = log_sum_exp(log_likelihood(regression, values, rows[block]))
     return result - np.log(len(values))
+
+
+def log_likelihood(
+    regression: Regression, values: np.ndarray, rows: np.ndarray, each: bool = False, powers: np.ndarray | None = None
+) -> np.ndarray:
+    """The log of one observation's likelihood (draws, rows), raised to `powers`, with new groups integrated out.
+
+    A draw that has no density gives it zero. `each` is that of `Marginal.log_draws`.
+    """
+    design = regression.design
+    new = in_new_group(design.blocks, rows)
+    result = np.empty((len(values), len(rows)), order="F")
+    result[:, ~new] = pointwise(regression, values, rows[~new])
+    if powers is not None:
+        result[:, ~new] *= powers[~new]
+    if new.any():
+        chosen = rows[new]
+
+        def integrand(law: Conditional, some: np.ndarray) -> np.ndarray:
+            censoring = None if design.censoring is None else design.censoring[chosen[some]]
+            found = law.pointwise(design.y[chosen[some]], censoring)
+            return found if powers is None else found * powers[new][some]
+
+        marginal = Marginal.of(regression, take(design.blocks, chosen), values)
+        result[:, new] = marginal.log_draws(integrand, np.arange(len(chosen)), each)
+    result[np.isnan(result)] = -np.inf
+    return result
 
 
 def subsample_rows(n_rows: int, subsample: int | None) -> np.ndarray:
