@@ -152,3 +152,49 @@ def test_a_hinge_has_its_slope(hinge):
 def test_a_slope_that_does_not_exist_is_refused(term, message):
     with pytest.raises(ur.ModelError, match=message):
         ur.Model(f"y ~ {term}", _whole_years(), "gamma").fit_mle().effects("x")
+
+
+def test_a_column_may_be_both_a_covariate_and_a_grouping():
+    data = table().assign(year=np.arange(120) % 7)
+    fit = bayes("amount ~ f + year + (1|g/f) + (1|year)", data, "gamma", draws=100, link="log")
+    named, means = dict(zip(fit.regression.layout.labels, fit.samples.T, strict=False)), law(fit, data).mean()
+    steps = np.array([0 * named["year"], *(draws for label, draws in named.items() if label.startswith("f["))]).T
+    at_first = (means / np.exp(steps[:, pd.factorize(data.f, sort=True)[0]])).mean(axis=1, keepdims=True)
+    levels = [0.5, 0.025, 0.975]
+    assert_allclose(fit.effects("f"), np.quantile(at_first * np.expm1(steps[:, 1:]), levels, axis=0).T)
+    assert_allclose(fit.effects("year").loc["year"], np.quantile(named["year"] * means.mean(axis=1), levels), rtol=1e-4)
+    with pytest.raises(ur.ModelError, match="is a grouping"):
+        fit.effects("g")
+    with pytest.raises(ur.DataError, match="no column 'f'"):
+        fit.predict({"year": 1}, groups="new")
+
+
+@pytest.mark.parametrize("index", [np.arange(120) % 40, np.arange(120) // 15, ["a", "b"] * 60])
+def test_by_is_matched_on_a_repeated_index_with_rows_dropped(index):
+    plain = table().assign(x=lambda d: d.x.where(~d.index.isin(["r3", "r70"])))
+    data = plain.set_axis(index)
+    fit, expected = ml("y ~ x", data, "beta"), ml("y ~ x", plain, "beta")
+    assert_frame_equal(fit.effects("x", by=data.g), expected.effects("x", by=plain.g))
+    assert_allclose(fit.kfold(2, by=data.g).elpd_i, expected.kfold(2, by=plain.g).elpd_i)
+    for call in (lambda by: fit.effects("x", by=by), lambda by: fit.kfold(by=by)):
+        with pytest.raises(ur.DataError, match="in its order"):
+            call(data.g.sort_index(ascending=False))
+
+
+def test_by_is_never_matched_by_guessing():
+    data = table().assign(x=lambda d: d.x.where(d.index != "r3"))
+    with pytest.raises(ur.DataError, match="no value"):
+        ml("y ~ x", data, "beta").kfold(by=data.dropna().g.reset_index(drop=True))
+    data.index = np.arange(120) // 15
+    with pytest.raises(ur.DataError, match="cannot be matched to row 0"):
+        ml("y ~ x", data, "beta").effects("x", by=data.f)
+
+
+@pytest.mark.parametrize("family", ["beta", "kumaraswamy", "lognormal"])
+def test_a_quantile_at_the_edge_of_a_mass_has_an_effect(family):
+    data = table().assign(y=lambda d: d.y.where(np.arange(120) % 4 > 0, 0.0))
+    fit = ml("y ~ x", data, family, inflated=True)
+    found = fit.effects("x", q=[0.05, 0.25, 0.6]).loc["x"]
+    assert (found.loc[0.05] == 0).all() and found.lower[0.6] > 0
+    up, down = (law(fit, data.assign(x=data.x + h)).icdf(0.25) for h in (1e-5, -1e-5))
+    assert_allclose(found.loc[0.25], [0, 0, np.quantile((up - down).mean(axis=1) / 2e-5, 0.975)], rtol=0.05)
