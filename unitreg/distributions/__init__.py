@@ -4,9 +4,12 @@ from typing import Any
 
 from unitreg.distributions.bambi_adapter import bambi_family
 from unitreg.distributions.forms import FORMS
+from unitreg.distributions.pytensor_setup import provide_folders
 from unitreg.families import Family
 
 __all__ = ["FORMS", "bambi_family", "by_title", "pymc_distribution"]
+
+provide_folders()  # every route to PyTensor imports this package first
 
 
 def by_title(title: str) -> Any:

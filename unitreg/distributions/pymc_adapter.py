@@ -13,6 +13,7 @@ from pymc.logprob.abstract import _icdf, _logccdf
 from pytensor.graph import Variable
 
 from unitreg.distributions.forms import Form
+from unitreg.distributions.pytensor_setup import float64
 from unitreg.families import Point
 from unitreg.families.family import clamp
 from unitreg.families.namespace import Array
@@ -24,7 +25,18 @@ class _Distribution(pm.Distribution):
 
     form: ClassVar[Form]
 
+    def __new__(cls, name: str, *args: Any, **kwargs: Any) -> Array:
+        # The missing part of an observed variable is of a type of PyMC's own, which has no default transform.
+        if kwargs.get("observed") is not None and "transform" not in kwargs:
+            kwargs.setdefault("default_transform", cls._transform())
+        return super().__new__(cls, name, *args, **kwargs)
+
     @classmethod
+    def _transform(cls) -> transforms.Transform:
+        return transforms.logodds if cls.form.family.upper == 1.0 else transforms.log
+
+    @classmethod
+    @float64()
     def _create(cls, *args: Any, **kwargs: Any) -> Array:
         form = cls.form
         named = {p.name: kwargs.pop(p.name) for p in form.parameters if p.name in kwargs}
@@ -49,7 +61,6 @@ class _Distribution(pm.Distribution):
         form, count = cls.form, len(cls.form.parameters)
         logccdf = cls._checked(form.logccdf)
         icdf = cls._checked(lambda xp, u, values: form.icdf(xp, Point.of(xp, u), values), check_icdf_parameters)
-        transform = transforms.logodds if form.family.upper == 1.0 else transforms.log
 
         def resize(op: Any, rv: Array, new_size: Any, expand: bool) -> Array:
             # CustomDist's own goes back to the parameters it was made with, undoing any graph replacement.
@@ -58,7 +69,7 @@ class _Distribution(pm.Distribution):
 
         _logccdf.register(op_type, lambda op, y, size, *inputs, **_: logccdf(y, *inputs[:count]))
         _icdf.register(op_type, lambda op, u, size, *inputs, **_: icdf(u, *inputs[:count]))
-        transforms._default_transform.register(op_type, lambda op, rv: transform)
+        transforms._default_transform.register(op_type, lambda op, rv: cls._transform())
         _change_dist_size.register(op_type, resize)
 
     @classmethod
@@ -66,6 +77,7 @@ class _Distribution(pm.Distribution):
         parameters = cls.form.parameters
         message = ", ".join(f"{parameter.name} {parameter.domain}" for parameter in parameters)
 
+        @float64()
         def checked(y: Array, *values: Array) -> Array:
             conditions = (parameter.holds(value) for parameter, value in zip(parameters, values, strict=True))
             return check(function(PYTENSOR, y, values), *conditions, msg=message)
@@ -73,6 +85,7 @@ class _Distribution(pm.Distribution):
         return checked
 
     @classmethod
+    @float64()
     def _draw(cls, *inputs: Array) -> Array:
         *values, size = inputs
         if rv_size_is_none(size):
@@ -92,6 +105,7 @@ class _Distribution(pm.Distribution):
         return pt.where(valid, cls.form.family.draw(PYTENSOR, random, *cls.form.arguments(PYTENSOR, *inside)), pt.nan)
 
     @classmethod
+    @float64()
     def _support_point(cls, rv: Array, size: Array, *values: Array) -> Array:
         mu = cls.form.arguments(PYTENSOR, *values)[0]
         shape = pt.broadcast_shape(*values) if rv_size_is_none(size) else size

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import expit, logit
 
+from unitreg.distributions.pytensor_setup import float64
 from unitreg.errors import ModelError
 from unitreg.inference.prior_density import density_program
 from unitreg.inference.sampling import checked_seed, checked_size, sample
@@ -64,10 +65,11 @@ def _quantity(regression: Regression, placed: PlacedPrior, values: np.ndarray) -
     return np.exp(entry) if placed.on == "positive" else expit(entry) if placed.on == "share" else entry
 
 
+@float64()
 def _draw(prior: Prior, draws: int, rng: np.random.Generator) -> np.ndarray:
     import pymc as pm
 
-    variable = pymc_class(prior.name).dist(**prior.arguments, size=draws)
+    variable = pymc_class(prior.name).dist(**{key: np.float64(v) for key, v in prior.arguments.items()}, size=draws)
     return pm.draw(variable, random_seed=rng, mode="FAST_COMPILE")
 
 

@@ -3,15 +3,24 @@
 import ast
 import math
 import numbers
+from collections.abc import Mapping
 from functools import cache
 from typing import Any
 
 import numpy as np
 
+from unitreg.distributions.pytensor_setup import float64
 from unitreg.errors import ModelError, suggestion
+from unitreg.families.namespace import Array
+from unitreg.families.special import log_ndtr
 
 _LONGEST = 500
-_UNUSABLE = {"Interpolated", "LogitNormal", "PolyaGamma", "Rice"}  # no second derivative, or no declared support
+_UNUSABLE = {
+    "Interpolated": "its arguments are not single numbers",
+    "LogitNormal": "PyMC declares no support for it",
+    "PolyaGamma": "its density has no derivative in PyMC",
+    "Rice": "its density has no second derivative in PyMC",
+}
 
 
 class Prior:
@@ -83,10 +92,13 @@ def as_prior(given: Any) -> Prior:
     return Prior(name, **dict(zip(keys, positional, strict=True)), **named)
 
 
+@float64()
 def pymc_class(name: str) -> Any:
     from pymc.distributions import continuous
 
-    names = set(continuous.__all__) - _UNUSABLE
+    names = set(continuous.__all__) - set(_UNUSABLE)
+    if name in _UNUSABLE:
+        raise ModelError(f"{name} cannot be a prior here, since {_UNUSABLE[name]}. Choose another distribution.")
     if name not in names:
         raise ModelError(
             f"{name!r} is not a prior that unitreg knows.{suggestion(name, names)} "
@@ -106,27 +118,70 @@ def _listed(name: str) -> str:
     return ", ".join(_argument_names(name)) or "no arguments"
 
 
+@float64()
+def log_density(name: str, arguments: Mapping[str, Array], value: Array) -> Array:
+    """The graph of a prior's log density. It is PyMC's, except where that is approximate or its gradient is NaN."""
+    import pymc as pm
+
+    from unitreg.families.symbolic import PYTENSOR as xp
+
+    variable = pymc_class(name).dist(**arguments)
+    if name == "ExGaussian":  # PyMC's is the normal density when nu is small
+        mu, sigma, nu = map(xp.asarray, variable.owner.op.dist_params(variable.owner))
+        return (mu - value) / nu + (sigma / nu) ** 2 / 2 - xp.log(nu) + log_ndtr(xp, (value - mu) / sigma - sigma / nu)
+    if name == "Triangular":  # PyMC's divides by zero when the peak is at an end
+        lower, peak, upper = map(xp.asarray, variable.owner.op.dist_params(variable.owner))
+        end = xp.where((value < peak) | (peak >= upper), lower, upper)
+        inside = xp.log(2 * (value - end) / ((upper - lower) * (peak - end)))
+        return xp.where((value >= lower) & (value <= upper), inside, -np.inf)
+    if name == "TruncatedNormal":  # PyMC's normalising constant is NaN when a bound that is not constant is infinite
+        mu, sigma, lower, upper = map(xp.asarray, variable.owner.op.dist_params(variable.owner))
+        far = 1e100 * sigma
+        variable = pm.TruncatedNormal.dist(mu, sigma, lower=xp.maximum(lower, -far), upper=xp.minimum(upper, far))
+    return pm.logp(variable, value)
+
+
 @cache
+@float64()
 @np.errstate(all="ignore")
 def _checked_support(prior: Prior) -> tuple[float, float]:
     import pymc as pm
-    from pymc.distributions.transforms import _default_transform
-    from pytensor.compile.mode import Mode
+    import pytensor
+    from pymc.distributions.distribution import support_point
 
-    uncompiled = Mode(linker="py", optimizer=None)
     if not prior.arguments.keys() <= set(_argument_names(prior.name)):
         raise ModelError(f"The prior {prior} has an unknown argument: {prior.name} takes {_listed(prior.name)}.")
+    uncompiled = pytensor.Mode(linker="py", optimizer=None)
+    arguments = {key: pytensor.tensor.constant(np.float64(value)) for key, value in prior.arguments.items()}
     try:
-        variable = pymc_class(prior.name).dist(**{k: np.float64(v) for k, v in prior.arguments.items()})
-        transform = _default_transform(variable.owner.op, variable)
-        probes = np.array([-np.inf, 0.0, np.inf])
-        if transform is not None:
-            probes = transform.backward(probes, *variable.owner.inputs).eval(mode=uncompiled)
-        if math.isnan(pm.logp(variable, probes[1]).eval(mode=uncompiled)) or not probes[0] != probes[2]:
+        variable = pymc_class(prior.name).dist(**arguments)
+        used = set(pytensor.graph.ancestors([variable]))
+        if ignored := [key for key, value in arguments.items() if value not in used]:
+            raise ValueError(f"the other arguments leave no part for {' or '.join(ignored)}")
+        lower, inner, upper = _support_and_inner_point(prior, variable, uncompiled)
+        points = np.array([inner, support_point(variable).eval(mode=uncompiled)])
+        pm.logp(variable, points).eval(mode=uncompiled)  # for PyMC's checks of the arguments
+        if not (lower < upper and np.isfinite(log_density(prior.name, arguments, points).eval(mode=uncompiled)).any()):
             raise ValueError("it has no density")
     except (AssertionError, TypeError, ValueError, pm.logprob.utils.ParameterValueError) as error:
         reason = str(error).splitlines()[0]
         raise ModelError(
             f"The prior {prior} is not valid ({reason}). {prior.name} takes {_listed(prior.name)}."
         ) from None
-    return float(min(probes[0], probes[2])), float(max(probes[0], probes[2]))
+    return lower, upper
+
+
+def _support_and_inner_point(prior: Prior, variable: Array, mode: object) -> tuple[float, float, float]:
+    """The lower end, a point inside and the upper end, from PyMC's transform where that has them."""
+    from pymc.distributions.transforms import _default_transform
+
+    if prior.name == "VonMises":
+        return -math.pi, 0.0, math.pi
+    transform, points = _default_transform(variable.owner.op, variable), np.array([-np.inf, 0.0, np.inf])
+    if prior.name == "TruncatedNormal":
+        lower, upper = prior.arguments.get("lower", -math.inf), prior.arguments.get("upper", math.inf)
+        return lower, min(max(0.0, lower), upper), upper
+    if transform is not None:
+        points = np.sort(transform.backward(points, *variable.owner.inputs).eval(mode=mode))
+    lower, inner, upper = (points + (prior.arguments.get("alpha", 0.0) if prior.name == "Wald" else 0.0)).tolist()
+    return lower, inner, upper

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from unitreg.families import LINKS, Point, get_family
 from unitreg.regression import Likelihood
 from unitreg.regression.layout import covariance_factor
-from unitreg.regression.prior import pymc_class
+from unitreg.regression.prior import log_density
 
 Variable = Callable[[str], Any]
 
@@ -32,16 +32,14 @@ def row(xp: Any, variable: Variable, family: str, link: str, masses: tuple[str, 
 
 def prior(xp: Any, variable: Variable, name: str, arguments: tuple[str, ...], on: str) -> Piece:
     """PyMC's log density of a quantity, its exp or its expit, with the Jacobian of the last two."""
-    import pymc as pm
-
     value = natural = variable("value")
     jacobian = 0.0
     if on == "positive":
         natural, jacobian = xp.exp(value), value
     elif on == "share":
         natural, jacobian = xp.expit(value), -xp.softplus(value) - xp.softplus(-value)
-    distribution = pymc_class(name).dist(**{argument: variable(argument) for argument in arguments})
-    return Piece({"logp": pm.logp(distribution, natural) + jacobian}, ("value",), curvature=True)
+    logp = log_density(name, {argument: variable(argument) for argument in arguments}, natural)
+    return Piece({"logp": logp + jacobian}, ("value",), curvature=True)
 
 
 def standard_normal(xp: Any, variable: Variable) -> Piece:

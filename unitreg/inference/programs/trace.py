@@ -3,19 +3,22 @@
 import dataclasses
 from collections.abc import Callable
 from functools import cache, partial
+from itertools import combinations_with_replacement
 from typing import Any
 
 import numpy as np
 import pytensor
 import pytensor.tensor as pt
 from pytensor.compile.ops import ViewOp
-from pytensor.gradient import disconnected_grad
+from pytensor.gradient import NullTypeGradError, disconnected_grad
 from pytensor.graph.traversal import toposort
 from pytensor.raise_op import CheckAndRaise
 from pytensor.tensor.basic import Alloc
 from pytensor.tensor.elemwise import DimShuffle, Elemwise
 from pytensor.tensor.math import Sum
 
+from unitreg.errors import ModelError
+from unitreg.families.namespace import Array, Primitive
 from unitreg.families.symbolic import PYTENSOR
 from unitreg.inference.programs.builder import Builder, Value
 from unitreg.inference.programs.formulas import Piece
@@ -27,17 +30,17 @@ _STENCIL = ((-2, 1 / 12), (-1, -8 / 12), (1, 8 / 12), (2, -1 / 12))
 
 def trace(formula: Callable[..., Piece], form: tuple[Any, ...]) -> Program:
     """The formula's results, and the derivatives of logp + Σ result × "bar:result" by its parameters."""
-    with pytensor.config.change_flags(floatX="float64", traceback__limit=0):
+    with pytensor.config.change_flags(traceback__limit=0):
         variable = cache(pt.dscalar)
-        incomplete = {
-            name: partial(_with_differences, getattr(PYTENSOR, name)) for name in ("betainc", "gammainc", "gammaincc")
-        }
-        piece = formula(dataclasses.replace(PYTENSOR, **incomplete), variable, *form)
+        piece = formula(_NAMESPACE, variable, *form)
         outputs = {name: pt.as_tensor(result, dtype="float64") for name, result in piece.results.items()}
         total = sum(result if name == "logp" else result * variable(f"bar:{name}") for name, result in outputs.items())
 
         def derivatives(of: Any, names: tuple[str, ...]) -> dict[str, Any]:
-            found = pytensor.grad(of, [variable(name) for name in names], disconnected_inputs="ignore")
+            try:
+                found = pytensor.grad(of, [variable(name) for name in names], disconnected_inputs="ignore")
+            except NullTypeGradError as error:
+                raise ModelError(f"A function in the density has no derivative. {error}") from error
             return dict(zip(names, found, strict=True))
 
         for position, (first, slope) in enumerate(derivatives(total, piece.parameters).items()):
@@ -48,29 +51,48 @@ def trace(formula: Callable[..., Piece], form: tuple[Any, ...]) -> Program:
         return _flatten(outputs)
 
 
-def _with_differences(function: Callable[..., Any], *arguments: Any) -> Any:
-    """`function`, with first and second derivatives from fourth-order differences of its logarithm.
+def _beta_density(a: Array, b: Array, x: Array) -> Array:
+    return pt.exp((a - 1) * pt.log(x) + (b - 1) * pt.log1p(-x) + pt.gammaln(a + b) - pt.gammaln(a) - pt.gammaln(b))
 
-    PyTensor differentiates the incomplete beta and gamma functions by a loop, and only once. The factor
-    here is 1 in value, and its Taylor coefficients are those derivatives, good to about 1e-9.
+
+def _gamma_density(a: Array, x: Array) -> Array:
+    return pt.exp((a - 1) * pt.log(x) - x - pt.gammaln(a))
+
+
+def _twice_differentiable(integral: Primitive, integrand: Primitive, *arguments: Array) -> Array:
+    """An incomplete beta or gamma function of its shapes and its limit, which PyTensor differentiates only once.
+
+    What is multiplied in and added here changes no value, and has the first and second derivatives as its Taylor
+    coefficients. Those in the shapes are fourth-order differences of the logarithm, good to about 1e-9. Those
+    in the limit are exact: they come from the midpoint rule for the `integrand`.
     """
-    at = [disconnected_grad(pt.as_tensor(argument, dtype="float64")) for argument in arguments]
+    *shapes, limit = (pt.as_tensor(argument, dtype="float64") for argument in arguments)
+    *at, end = (disconnected_grad(argument) for argument in (*shapes, limit))
     steps = [3e-3 * pt.minimum(value, pt.sqrt(value)) for value in at]
 
     @cache
-    def log_at(offsets: tuple[int, ...]) -> Any:
-        return pt.log(function(*(value + k * step for value, k, step in zip(at, offsets, steps, strict=True))))
+    def log_at(offsets: tuple[int, ...]) -> Array:
+        return pt.log(integral(*(value + k * step for value, k, step in zip(at, offsets, steps, strict=True)), end))
 
-    def difference(axes: tuple[int, ...], offsets: tuple[int, ...] = (0,) * len(at)) -> Any:
+    def difference(axes: tuple[int, ...], offsets: tuple[int, ...] = (0,) * len(at)) -> Array:
         if not axes:
             return log_at(offsets)
         moved = [(tuple(o + k * (i == axes[0]) for i, o in enumerate(offsets)), w) for k, w in _STENCIL]
         return sum(np.float64(weight) * difference(axes[1:], to) for to, weight in moved) / steps[axes[0]]
 
-    # The first two arguments are the shapes, or the shape and the point; betainc's third is data.
-    a, b = (arguments[i] - at[i] for i in (0, 1))
-    terms = {(0,): a, (1,): b, (0, 0): a * a / 2, (0, 1): a * b, (1, 1): b * b / 2}
-    return function(*at) * pt.exp(sum(difference(axes) * term for axes, term in terms.items()))
+    moves = [shape - value for shape, value in zip(shapes, at, strict=True)]
+    series = sum(difference((i,)) * move for i, move in enumerate(moves))
+    for i, j in combinations_with_replacement(range(len(at)), 2):
+        series += difference((i, j)) * (moves[i] * moves[j] / (1 + (i == j)))
+    return integral(*at, end) * pt.exp(series) + (limit - end) * integrand(*shapes, end + (limit - end) / 2)
+
+
+_NAMESPACE = dataclasses.replace(
+    PYTENSOR,
+    betainc=partial(_twice_differentiable, pt.betainc, _beta_density),
+    gammainc=partial(_twice_differentiable, pt.gammainc, _gamma_density),
+    gammaincc=partial(_twice_differentiable, pt.gammaincc, lambda a, x: -_gamma_density(a, x)),
+)
 
 
 def _flatten(outputs: dict[str, Any]) -> Program:
