@@ -188,3 +188,28 @@ def test_every_family_builds_in_bambi(name):
 def test_bambi_refuses_bad_options(name, options):
     with pytest.raises(ModelError, match=next(iter(options))):
         bambi_family(name, **options)
+
+
+@pytest.mark.parametrize("title", FORMS)
+def test_missing_values_are_transformed(title):
+    distribution, values, _ = pair(title)
+    with pm.Model() as model, pytest.warns(pm.exceptions.ImputationWarning):
+        distribution("y", **values, observed=[0.2, np.nan, 0.4])
+    scale = "logodds" if FORMS[title].family.upper == 1 else "log"
+    assert [value.name for value in model.value_vars] == [f"y_unobserved_{scale}__"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("title", FORMS)
+def test_imputation_samples_cleanly(title):
+    distribution, values, law = pair(title)
+    y, first = law.sample(100, rng=0), next(iter(values))
+    y[::10] = np.nan
+    with pm.Model(), pytest.warns(pm.exceptions.ImputationWarning):
+        distribution("y", **values | {first: pm.Uniform("x", 0, 3 * values[first])}, observed=y)
+        fit = pm.sample(chains=4, random_seed=0, quiet=True)
+    imputed, drawn = fit.posterior["y_unobserved"].to_numpy(), fit.posterior["x"].to_numpy()[..., None]
+    assert int(fit.sample_stats["diverging"].sum()) == 0
+    assert (
+        kstest(getattr(stats, title)(**values | {first: drawn}).cdf(imputed)[:, ::10].ravel(), "uniform").pvalue > 1e-4
+    )

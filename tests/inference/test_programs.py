@@ -25,7 +25,7 @@ REFERENCES = {
     "maximum": (max, [(1, 2), (2, 1)]),
     "minimum": (min, [(1, 2), (2, 1)]),
     "softplus": (lambda x: mp.log1p(mp.exp(x)), [(-3,), (0,), (4,)]),
-    "expit": (mp.sigmoid, [(-3,), (0,), (4,)]),
+    "expit": (mp.sigmoid, [(-3,), (0.1,), (4,)]),
     "erfcx": (lambda x: mp.exp(x * x) * mp.erfc(x), [(-1,), (0,), (5,), (30,)]),
     "gammaln": (mp.loggamma, [(0.1,), (7,)]),
     "arctan": (mp.atan, [(0,), (-2,)]),

@@ -3,6 +3,7 @@
 import arviz as az
 import numpy as np
 import pymc as pm
+import pytensor
 import pytensor.tensor as pt
 import pytest
 from pytensor.compile.mode import Mode
@@ -13,41 +14,60 @@ from tests.inference import cases, real_models
 from tests.inference.test_convergence import converged
 from unitreg.families import FAMILIES
 from unitreg.inference import log_prior
+from unitreg.regression.variables import variables
+from unitreg.results.idata import flat_values
 
 UNCOMPILED = Mode(linker="py", optimizer="fast_compile")
 pytestmark = pytest.mark.filterwarnings("ignore::unitreg.FitWarning")
 
 
-def flat_vector(regression, model):
-    """The layout's vector, as a graph of the model's named variables."""
-    layout, pieces = regression.layout, []
-    for name in layout.fixed:
-        start = "" if name == "mu" else f"{name}_"
-        pieces.append(pt.log(model[name])[None] if name in layout.constant_shapes else model[f"{start}coef"])
-    for term in layout.terms:
-        pieces += [pt.log(model[label])[None] for label in term.sd_labels]
-        pieces += [pm.math.logit(model[f"{label}_share"])[None] for label in term.correlation_labels]
-    return pt.concatenate(pieces + [v.ravel() for v in model.deterministics if v.name.endswith("_effects")])
+def as_tree(model, arrays):
+    """One draw of each variable, as a sampler would return it."""
+    dims = {name: list(model.named_vars_to_dims[name]) for name in arrays if name in model.named_vars_to_dims}
+    posterior = {name: np.asarray(array)[None, None] for name, array in arrays.items()}
+    return az.from_dict({"posterior": posterior}, dims=dims, coords={k: list(v) for k, v in model.coords.items() if v})
+
+
+def log_correlation_density(term, values):
+    """LKJ(2): the determinant, over its integral."""
+    factor, count = term.factor(values), len(term.effects)
+    determinant = np.prod(factor.diagonal() / np.linalg.norm(factor, axis=1)) ** 2
+    return np.log(determinant / {1: 1, 2: 4 / 3, 3: 3 * np.pi**2 / 16}[count])
 
 
 @pytest.mark.parametrize("name", cases.CASES)
 def test_same_posterior(name):
     built, rng = cases.model(name), np.random.default_rng(0)
     regression, model, design = built.regression, built.to_pymc(), built.regression.design
-    graphs = [model.logp(jacobian=False), *model.replace_rvs_by_values([flat_vector(regression, model)])]
+    graphs = [model.logp(jacobian=False), *model.replace_rvs_by_values(model.free_RVs)]
     evaluate = model.compile_fn(graphs, inputs=model.value_vars, mode=UNCOMPILED)
-    shapes = {
-        v.name: [len(model.coords[d]) for d in model.named_vars_to_dims.get(model.values_to_rvs[v].name, ())]
-        for v in model.value_vars
-    }
     for _ in range(3):
-        logp, values = evaluate({key: rng.uniform(-1, 1, shape) for key, shape in shapes.items()})
+        logp, *drawn = evaluate({v.name: rng.uniform(-1, 1, v.type.shape) for v in model.value_vars})
+        tree = as_tree(model, {rv.name: value for rv, value in zip(model.free_RVs, drawn, strict=True)})
+        values = flat_values(regression, tree)[0, 0]
         rows = regression.conditional(values).pointwise(design.y, design.censoring)
         expected = np.sum(rows if design.weights is None else rows * design.weights)
-        expected += sum(log_prior(regression, values).values())
+        expected += sum(density for label, density in log_prior(regression, values).items() if "cor(" not in label)
         for term in regression.layout.terms:
-            expected += stats.norm.logpdf(np.linalg.solve(term.factor(values), term.by_level(values))).sum()
+            effects = stats.multivariate_normal(cov=stats.Covariance.from_cholesky(term.factor(values)))
+            expected += effects.logpdf(term.by_level(values).T).sum() + log_correlation_density(term, values)
         assert logp == pytest.approx(expected, rel=1e-9)
+
+
+@pytest.mark.parametrize("name", ["users' priors", "ridge and floor", "terms"])
+def test_transforms_invert_and_have_their_jacobians(name):
+    built, rng = cases.model(name), np.random.default_rng(0)
+    model, known = built.to_pymc(), built.fit(seed=1, progress=False).point
+    for rv in model.free_RVs:
+        transform, z, given = model.rvs_to_transforms[rv], model.rvs_to_values[rv].type(), known.copy()
+        given[list(variables(built.regression.layout)[rv.name].indices)] = 0
+        value, jacobian = (method(z, pt.constant(given)) for method in (transform.backward, transform.log_jac_det))
+        evaluate = pytensor.function([z], [value, jacobian, transform.forward(value, pt.constant(given))], UNCOMPILED)
+        at = rng.uniform(-3, 3, z.type.shape)
+        steps = 1e-5 * np.eye(at.size).reshape(-1, *at.shape)
+        slopes = np.array([np.ravel(evaluate(at + step)[0] - evaluate(at - step)[0]) / 2e-5 for step in steps])
+        assert evaluate(at)[1] == pytest.approx(np.linalg.slogdet(slopes)[1], abs=1e-5)
+        np.testing.assert_allclose(evaluate(at)[2], at, atol=1e-4)
 
 
 def assert_agree(ours, theirs, names):

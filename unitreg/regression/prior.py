@@ -163,7 +163,7 @@ def _checked_support(prior: Prior) -> tuple[float, float]:
         pm.logp(variable, points).eval(mode=uncompiled)  # for PyMC's checks of the arguments
         if not (lower < upper and np.isfinite(log_density(prior.name, arguments, points).eval(mode=uncompiled)).any()):
             raise ValueError("it has no density")
-    except (AssertionError, TypeError, ValueError, pm.logprob.utils.ParameterValueError) as error:
+    except (AssertionError, NotImplementedError, TypeError, ValueError, pm.logprob.utils.ParameterValueError) as error:
         reason = str(error).splitlines()[0]
         raise ModelError(
             f"The prior {prior} is not valid ({reason}). {prior.name} takes {_listed(prior.name)}."

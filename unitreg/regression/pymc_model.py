@@ -1,166 +1,127 @@
-"""The regression as a PyMC model: named variables with their priors, and the family's distribution."""
+"""The regression as a PyMC model: the variables of a fit, the table's arrays as data, and the response."""
 
-from collections.abc import Callable, Iterator, Mapping
-from typing import Any, Protocol
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
+from numpy.typing import ArrayLike
+from pytensor.graph import ancestors
 
-from unitreg.design import SmoothTerm
+from unitreg.design import Design
+from unitreg.distributions.pytensor_setup import float64
+from unitreg.errors import ModelError
+from unitreg.families.namespace import Array
 from unitreg.families.symbolic import PYTENSOR
-from unitreg.regression.layout import Term, covariance_factor, prefix, variable_name
-from unitreg.regression.placed_priors import PlacedPrior
-from unitreg.regression.prior import Prior, pymc_class
+from unitreg.regression.layout import prefix
+from unitreg.regression.pymc_priors import Coordinates, JointPrior
 from unitreg.regression.pymc_response import declare_response
+from unitreg.regression.pymc_terms import predictor, row_data
 from unitreg.regression.regression import Regression
+from unitreg.regression.variables import EFFECT, response_name, row_labels, variables
 
-Entries = dict[int, Any]
-"""The entries of the flat vector that are declared so far."""
-
-Law = Callable[..., Any]
-"""Makes an unnamed PyMC distribution, given `size`."""
+STORED_ROWS = 1_000
+"""Beyond this many rows, `eta` and `mu` keep their names but `pm.sample` stores no draws of them."""
 
 
-class Coordinates(Protocol):
-    """Declares variables whose priors are as given, in coordinates that a sampler finds easy."""
-
-    leading: dict[int, Any]  # by entry: the coefficients that must be declared alone, before their fellows
-
-    def scalars(
-        self, name: str, law: Law, placed: list[PlacedPrior], known: Entries, *, added: Any, floor: Any, dims: Any
-    ) -> Any:
-        """The quantity under each prior in `placed`: its entry plus `added`, which must exceed any `floor`."""
-
-    def standard_effects(self, name: str, term: Term, sds: Any, dims: tuple[str, str]) -> Any:
-        """Standard normals, one for each of a term's effects and levels."""
-
-
-def build_pymc_model(regression: Regression, coordinates: Coordinates) -> pm.Model:
-    layout = regression.layout
-    builder = _Builder(regression, coordinates)
-    with pm.Model(coords={"row": np.arange(len(regression.design))}) as model:
-        shares = [(term.predictor, builder.term(term)) for term in layout.terms]
-        # mu comes last, as its intercept may have to clear all the rest; a weak shape leads the others.
-        order = sorted(layout.fixed, key=lambda name: (name == "mu", name not in regression.likelihood.weak_shapes))
-        eta = {name: builder.predictor(name, [share for owner, share in shares if owner == name]) for name in order}
-        builder.reported()
-        declare_response(regression, eta)
+@float64()
+def build_pymc_model(regression: Regression, coordinates: Coordinates) -> "PymcModel":
+    with PymcModel(coords={"row": row_labels(regression.design.index)}) as model:
+        model.declare(regression, coordinates)
     return model
 
 
-class _Builder:
-    def __init__(self, regression: Regression, coordinates: Coordinates) -> None:
-        self.regression, self.layout, self.coordinates = regression, regression.layout, coordinates
-        self.priors = {placed.index: (label, placed) for label, placed in regression.priors.items()}
-        self.known: Entries = {}
-        self.correlations: list[Any] = []
+class PymcModel(pm.Model):
+    """A `pm.Model` that can make its data from a table, and never mixes a fit's draws with the prior's."""
 
-    def term(self, term: Term) -> Any:
-        """Declare a group or smooth term, and return its share of the predictor."""
-        indices = range(self.layout.size)
-        log_sds, free = ([self._scalar(index) for index in indices[part]] for part in (term.log_sds, term.correlations))
-        rows = covariance_factor(PYTENSOR, log_sds, free)
-        factor = pt.stack([pt.stack([*row, *[0.0] * (len(rows) - len(row))]) for row in rows])
-        sds = pt.exp(pt.stack(log_sds))
-        self.correlations += [factor[i] @ factor[j] / (sds[i] * sds[j]) for i, j in term.pairs]
-        name = variable_name(
-            prefix(term.predictor) + (term.name if term.smooth else f"{'+'.join(term.effects)}|{term.name}")
-        )
-        dims = (f"{name}_effect", f"{name}_level")
-        pm.modelcontext(None).add_coords(dict(zip(dims, (term.effects, term.levels), strict=True)))
-        standard = self.coordinates.standard_effects(f"{name}_standard", term, sds, dims)
-        effects = pm.Deterministic(f"{name}_effects", factor @ standard, dims=dims)
-        source = term.source(self.regression.design.blocks)
-        if isinstance(source, SmoothTerm):
-            return pt.dot(source.basis, effects[0])
-        return (effects[:, source.codes] * source.values.T).sum(axis=0)
-
-    def predictor(self, name: str, shares: list[Any]) -> Any:
-        block, scaling = self.regression.design.blocks[name], self.regression.scalings[name]
-        indices = list(range(self.layout.size)[self.layout.fixed[name]])
-        rest = sum(shares, pt.as_tensor(0.0 if block.offset is None else block.offset, dtype="float64"))
-        positive = name == "mu" and self.regression.likelihood.link.positive
-        # One coefficient is declared last, given the others: the intercept, or one that lifts every row.
-        lifting = [j for j in range(len(indices)) if positive and block.X[:, j].min() > 0]
-        last = 0 if block.has_intercept else next(iter(lifting), None)
-        others = [j for j in range(len(indices)) if j != last]
-        self._slopes(name, [indices[j] for j in others])
-        slopes = pt.stack([self.known[indices[j]] for j in others]) if others else pt.zeros(0)
-        if others:
-            rest = rest + pt.dot(np.ascontiguousarray(block.X[:, others]), slopes)
-        if last is None:
-            return rest
-        column = 1.0 if block.has_intercept else block.X[:, last]
-        floor = pt.max(-rest / column) if positive else None
-        on = self.priors[indices[last]][1].on
-        added = {"centre": pt.dot(scaling.means[others], slopes), "minimum": None if floor is None else -floor}.get(
-            on, 0.0
-        )
-        return rest + column * self._scalar(indices[last], added, floor)
-
-    def reported(self) -> None:
-        """Name the parameters as a fit's `idata` does."""
-        model, likelihood = pm.modelcontext(None), self.regression.likelihood
-        for name, dimension, labels, values in self._vectors():
-            if labels:
-                model.add_coord(dimension, labels)
-                pm.Deterministic(name, pt.stack(values), dims=dimension)
+    def declare(self, regression: Regression, coordinates: Coordinates) -> None:
+        self._regression, self._response = regression, response_name(regression.design)
+        layout, likelihood = regression.layout, regression.likelihood
+        values = JointPrior(regression).declare(coordinates)
+        self._parameters = [self[name] for name in variables(layout)]
         for name, function in likelihood.family.derived.items():
-            shapes = (pt.exp(self._coefficients(n) @ self.regression.scalings[n].means) for n in likelihood.shape_names)
-            pm.Deterministic(name, function(self.regression.typical, *shapes))
+            at_means = (values[layout.fixed[n]] @ regression.scalings[n].means for n in likelihood.shape_names)
+            pm.Deterministic(name, function(regression.typical, *map(pt.exp, at_means)))
+        arrays = [*row_data(layout, regression.design.blocks)]
+        arrays += [(name, array, ()) for name, array in _observations(regression.design).items()]
+        self._data = {name: pm.Data(self._unused(name), array, dims=("row", *dims)) for name, array, dims in arrays}
+        eta = {name: self._predictor(name) for name in layout.fixed}
+        mu = self._by_row("mu", likelihood.link.inverse(PYTENSOR, eta["mu"]).value)
+        self._per_row = [eta["mu"], mu]
+        self._choose_stored()
+        name = self._response
+        while name in self.named_vars or name in self.coords:
+            name += "_"
+        declare_response(likelihood, name, eta, mu, self._data)
 
-    def _vectors(self) -> Iterator[tuple[str, str, list[str], list[Any]]]:
-        for name in (name for name in self.layout.fixed if name not in self.layout.constant_shapes):
-            labels = list(self.regression.design.blocks[name].labels)
-            yield f"{prefix(name)}coef", f"{prefix(name)}term", labels, self._entries(self.layout.fixed[name])
-        sds = [row for row in self.layout.reported if row.role == "sd"]
-        yield "sd", "sd_term", [row.label for row in sds], [pt.exp(self.known[row.index or 0]) for row in sds]
-        yield (
-            "cor",
-            "cor_term",
-            [label for term in self.layout.terms for label in term.correlation_labels],
-            self.correlations,
-        )
+    def set_table(self, new: object, response: bool = False) -> None:
+        """Set all the data from a table, whose columns become the model's arrays as the fitted ones did.
 
-    def _entries(self, where: slice) -> list[Any]:
-        return [self.known[index] for index in range(where.start, where.stop)]
+        With `response`, the response and any weights and censoring are read too, so that the model can be sampled
+        on the new rows. Without it they get placeholders, for `pm.sample_posterior_predictive`. Rows with a missing
+        value are left out. The priors stay those of the first table.
+        """
+        design, layout = self._regression.design, self._regression.layout
+        if response:
+            design = design.recipe.rebuild(new)
+            blocks, index, arrays = design.blocks, design.index, _observations(design)
+        else:
+            rows = design.recipe.apply(new)
+            blocks, index = rows.blocks, rows.index[rows.complete]
+            arrays = {name: np.full(len(index), array[0]) for name, array in _observations(design).items()}
+        arrays |= {name: array for name, array, _ in row_data(layout, blocks)}
+        coords = {"row": row_labels(index)}
+        for name, array in arrays.items():
+            self.set_data(self._data[name].name, array, coords)
 
-    def _coefficients(self, name: str) -> Any:
-        return pt.stack(self._entries(self.layout.fixed[name]))
+    @float64()
+    def set_data(self, name: str, values: ArrayLike, coords: Mapping[str, ArrayLike] | None = None) -> None:
+        """As PyMC's, but a new number of rows needs no labels."""
+        by_row = self.named_vars_to_dims.get(name, ())[:1] == ("row",)
+        if by_row and np.ndim(values) and (count := np.shape(values)[0]) != len(self.coords["row"]):
+            coords = {"row": np.arange(count), **(coords or {})}
+        super().set_data(name, values, coords)
+        self._choose_stored()
 
-    def _slopes(self, name: str, indices: list[int]) -> None:
-        """Those with normal priors make one vector, and each of the others is a variable of its own."""
-        for index in (index for index in self.coordinates.leading if index in indices):
-            self._scalar(index)
-        indices = [index for index in indices if index not in self.known]
-        normal = [index for index in indices if self.priors[index][1].prior.normal("Normal")]
-        if normal:
-            labels, placed = zip(*(self.priors[index] for index in normal), strict=True)
-            arguments = {key: np.array([p.prior.arguments[key] for p in placed]) for key in ("mu", "sigma")}
-            dimension = f"{prefix(name)}slope"
-            pm.modelcontext(None).add_coord(dimension, labels)
-            law = _law("Normal", arguments)
-            vector = self.coordinates.scalars(
-                f"{dimension}s", law, list(placed), self.known, added=0.0, floor=None, dims=dimension
-            )
-            self.known |= {index: vector[position] for position, index in enumerate(normal)}
-        for index in (index for index in indices if index not in normal):
-            self._scalar(index)
+    def compile_fn(self, outs: Array, *, inputs: Sequence[Array] | None = None, **options: object) -> object:
+        """PyMC's forward sampler compiles through this, with the variables that it found draws of as `inputs`."""
+        given = set(inputs or ())
+        if given.intersection(self._parameters):
+            needed = set(ancestors(outs if isinstance(outs, Sequence) else [outs], blockers=given)) - given
+            if missing := [variable.name for variable in self._parameters if variable in needed]:
+                raise ModelError(
+                    f"PyMC would draw {' and '.join(missing)} from the prior, and the rest from the posterior. Pass "
+                    "the whole of fit.idata, or add a saved file's posterior_effects to its posterior. "
+                    "To do this on purpose, with sample_vars, use the model's copy()."
+                )
+        return super().compile_fn(outs, inputs=inputs, **options)
 
-    def _scalar(self, index: int, added: Any = 0.0, floor: Any = None) -> Any:
-        label, placed = self.priors[index]
-        names = {"centre": "{}_at_means", "minimum": "least_predictor", "share": "{}_share", "coefficient": "coef_{}"}
-        law = _law(placed.prior.name, placed.prior.arguments)
-        name = variable_name(names.get(placed.on, "{}").format(label))
-        quantity = self.coordinates.scalars(name, law, [placed], self.known, added=added, floor=floor, dims=None)
-        self.known[index] = {"positive": pt.log, "share": pm.math.logit}.get(placed.on, lambda q: q - added)(quantity)
-        return self.known[index]
+    def _predictor(self, name: str) -> Array:
+        layout, start = self._regression.layout, prefix(name)
+        if name in layout.constant_shapes:
+            return pt.log(self[name])
+        block = self._regression.design.blocks[name]
+        coefficients = self[f"{start}coef"] if block.labels else pt.zeros(0)
+        eta = predictor(layout, name, self._data, coefficients, self[EFFECT] if layout.terms else None)
+        if name != "mu" and not block.modelled:
+            return eta
+        extra = self._by_row(f"{start}extra", pt.zeros((self.dim_lengths["row"],)))  # for pm.do to replace by a term
+        return self._by_row(f"{start}eta", eta + extra)
+
+    def _by_row(self, name: str, value: Array) -> Array:
+        """Name a value without storing its draws."""
+        named = value.copy(self.name_for(self._unused(name)))
+        self.add_named_variable(named, dims=("row",))
+        return named
+
+    def _choose_stored(self) -> None:
+        others = [variable for variable in self.deterministics if variable not in self._per_row]
+        self.deterministics[:] = others + (self._per_row if len(self.coords["row"]) <= STORED_ROWS else [])
+
+    def _unused(self, name: str) -> str:
+        return f"{name}_" if name == self._response else name
 
 
-def _law(name: str, arguments: Mapping[str, Any]) -> Law:
-    def law(size: Any = None) -> Any:
-        return pymc_class(name).dist(**{key: np.float64(value) for key, value in arguments.items()}, size=size)
-
-    law.__name__ = name if any(map(np.ndim, arguments.values())) else str(Prior(name, **arguments))
-    return law
+def _observations(design: Design) -> dict[str, np.ndarray]:
+    arrays = {"response": design.y, "weight": design.weights, "censoring": design.censoring}
+    return {name: array for name, array in arrays.items() if array is not None}

@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from unitreg.design import Design
+from unitreg.errors import DataError, some
 from unitreg.inference.sampling import one_blas_thread
-from unitreg.regression import Layout, Regression, Reported
-from unitreg.regression.layout import prefix, variable_name
+from unitreg.regression import Layout, Regression
+from unitreg.regression.variables import EFFECT, place, response_name, row_labels, variables
 from unitreg.results.arguments import generator, require_room
 from unitreg.results.blocks import pointwise, row_blocks
 from unitreg.results.simulate import replicate
@@ -23,8 +24,10 @@ AUTOMATIC_ROWS = 5_000
 def tree(groups: Mapping[str, "xr.Dataset"]) -> "xr.DataTree":
     import xarray as xr
 
-    attrs = {"inference_library": "unitreg"}
-    return xr.DataTree.from_dict({name: group.assign_attrs(attrs) for name, group in groups.items()})
+    from unitreg.results.posterior_tree import PosteriorTree
+
+    attrs, kind = {"inference_library": "unitreg"}, PosteriorTree if "posterior_effects" in groups else xr.DataTree
+    return kind.from_dict({name: group.assign_attrs(attrs) for name, group in groups.items()})
 
 
 def prior_tree(regression: Regression, values: np.ndarray, seed: Any = None) -> "xr.DataTree":
@@ -44,16 +47,31 @@ def parameter_groups(regression: Regression, values: np.ndarray, name: str) -> d
     layout = regression.layout
     by_label = dict(zip(layout.labels, np.moveaxis(regression.report(values), -1, 0), strict=True))
     groups = {name: parameters(layout, by_label)}
-    if layout.terms:
-        names = [
-            prefix(term.predictor) + ("" if term.smooth else f"{effect}|") + f"{term.name}[{level}]"
-            for term in layout.terms
-            for effect in term.effects
-            for level in term.levels
-        ]
-        effects = {"effect": values[..., layout.n_global :]}
-        groups[f"{name}_effects"] = by_draw(effects, {"effect": "effect_term"}, {"effect_term": names})
+    if effect := variables(layout).get(EFFECT):
+        effects, dim = {EFFECT: values[..., layout.n_global :]}, str(effect.dim)
+        groups[f"{name}_effects"] = by_draw(effects, {EFFECT: dim}, {dim: list(effect.labels)})
     return groups
+
+
+@np.errstate(all="ignore")
+def flat_values(regression: Regression, draws: "xr.DataTree") -> np.ndarray:
+    """Flat vectors (chain, draw, size) from a fit's `idata` or from any sampler's draws of `to_pymc()`."""
+    groups = getattr(draws, "children", {})
+    if "posterior" not in groups:
+        raise DataError("The draws must be a DataTree with a posterior group, as pm.sample returns.")
+    found = {**groups.get("posterior_effects", groups["posterior"]).data_vars, **groups["posterior"].data_vars}
+    values = np.empty((*(groups["posterior"].sizes.get(dim, 0) for dim in ("chain", "draw")), regression.layout.size))
+    for name, variable in variables(regression.layout).items():
+        dims = ("chain", "draw", *filter(None, [variable.dim]))
+        if name not in found or set(found[name].dims) != set(dims):
+            raise DataError(f"The draws have no variable {name!r} along {', '.join(dims)}, which this model needs.")
+        if variable.dim and (labels := tuple(found[name][variable.dim].values.tolist())) != variable.labels:
+            raise DataError(f"The draws of {name!r} are for {some(labels)}, not this model's {some(variable.labels)}.")
+        entries = variable.entries(np, found[name].transpose(*dims).to_numpy().astype(float))
+        if not (entries.size and np.isfinite(entries).all()):
+            raise DataError(f"Some draws of {name!r} are missing or impossible. Was the sampler interrupted?")
+        values[..., variable.indices] = entries
+    return values
 
 
 def parameters(layout: Layout, by_label: Mapping[str, np.ndarray]) -> "xr.Dataset":
@@ -61,7 +79,7 @@ def parameters(layout: Layout, by_label: Mapping[str, np.ndarray]) -> "xr.Datase
     arrays: dict[str, Any] = {}
     dims, coords = {}, defaultdict(list)
     for row in (row for row in layout.reported if row.label in by_label):
-        variable, dim, coordinate = _place(row)
+        variable, dim, coordinate = place(row)
         if dim is None:
             arrays[variable] = by_label[row.label]
         else:
@@ -107,7 +125,7 @@ def data_groups(design: Design, rows: np.ndarray | None = None) -> dict[str, "xr
         "censoring": design.censoring,
         "weight": None if rows is not None and _repeats(design) else design.weights,
     }
-    coords = _row_coordinates(design, chosen)
+    coords = {"row": row_labels(design.index[chosen])}
     groups = {"observed_data": xr.Dataset({response_name(design): ("row", design.y[chosen])}, coords)}
     if constant := {name: ("row", values[chosen]) for name, values in extras.items() if values is not None}:
         groups["constant_data"] = xr.Dataset(constant, coords)
@@ -134,35 +152,10 @@ def log_likelihood(regression: Regression, values: np.ndarray, rows: np.ndarray)
     return _per_row(design, result.reshape(*values.shape[:2], -1), rows)
 
 
-def response_name(design: Design) -> str:
-    """The response's label as a variable's name, which can hold no slash and be no dimension's."""
-    name = variable_name(design.recipe.response)
-    return f"{name}_" if name in ("chain", "draw", "row") else name
-
-
 def _repeats(design: Design) -> bool:
     return design.weights is not None and bool((design.weights % 1 == 0).all())
 
 
-def _place(row: Reported) -> tuple[str, str | None, str]:
-    """The variable that holds a summary's row, its dimension, and the row's coordinate along that."""
-    if row.role == "coefficient":
-        start = prefix(row.predictor)
-        return f"{start}coef", f"{start}term", row.label.removeprefix(start)
-    if row.role in ("sd", "correlation"):
-        name = "sd" if row.role == "sd" else "cor"
-        return name, f"{name}_term", row.label
-    return row.label, None, row.label
-
-
 def _per_row(design: Design, values: np.ndarray, rows: np.ndarray) -> "xr.Dataset":
     name = response_name(design)
-    return by_draw({name: values}, {name: "row"}, _row_coordinates(design, rows))
-
-
-def _row_coordinates(design: Design, rows: np.ndarray) -> dict[str, np.ndarray]:
-    """The table's own labels where they tell the observations apart, and otherwise their numbers."""
-    labels = design.index[rows]
-    if labels.is_unique and labels.inferred_type in ("integer", "string") and not labels.hasnans:
-        return {"row": labels.to_numpy(dtype=object if labels.inferred_type == "string" else np.int64)}
-    return {"row": np.arange(len(rows))}
+    return by_draw({name: values}, {name: "row"}, {"row": row_labels(design.index[rows])})
