@@ -12,10 +12,10 @@ from benchmarks import data
 from benchmarks.measure import reported_draws, smallest_ess, timed, timed_fit
 from benchmarks.tables import Table, Target, cell, row
 from unitreg.families import FAMILIES
-from unitreg.inference.geometry import Geometry
-from unitreg.inference.mode import LogPosterior
+from unitreg.inference.geometry.coordinates import Geometry
+from unitreg.inference.geometry.whitened import Whitened
+from unitreg.inference.optimise.mode import LogPosterior
 from unitreg.inference.problem import Problem
-from unitreg.inference.whitened import Whitened
 
 type Arguments = Callable[[int, int, int], dict[str, Any]]
 """From rows, columns and a seed to the arguments of `Model`."""

@@ -11,7 +11,7 @@ from benchmarks import data
 from benchmarks.measure import CORES, timed, timed_fit
 from benchmarks.processes import UNITREG_COMMAND, output_of
 from benchmarks.tables import Table, Target, attempt, ratio, row
-from unitreg.inference.machine.kernel import kernel_for
+from unitreg.compiler.machine.kernel import kernel_for
 
 _FORMULA = data.formula(3)
 _HEAVY = ("pymc", "pytensor", "numba", "nutpie", "arviz", "arviz_stats", "xarray", "matplotlib")

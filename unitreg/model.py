@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from unitreg import inference, results
-from unitreg.design.lookalikes import warn_of_lookalikes
+from unitreg import fits, inference
 from unitreg.errors import DataWarning, ModelError, require_choice, warn
-from unitreg.inference.sampling import checked_seed
+from unitreg.formulas.lookalikes import warn_of_lookalikes
+from unitreg.inference.samplers.sampling import checked_seed
 from unitreg.regression import Prior, specify
 from unitreg.regression.regression import at_quantile
 
@@ -110,7 +110,7 @@ class Model:
 
     def fit(
         self, draws: int = 1000, chains: int = 4, seed: int | None = None, progress: bool = True, method: str = "nuts"
-    ) -> results.BayesFit:
+    ) -> fits.BayesFit:
         """Sample the posterior. There is nothing to tune: the sampler takes more care when its checks fail.
 
         Parameters
@@ -135,23 +135,23 @@ class Model:
             The family does not fit the quantile asked for, or the data cannot separate some terms.
         """
         run = inference.sample(self.regression, draws=draws, chains=chains, seed=seed, progress=progress, method=method)
-        fit = results.BayesFit(self.regression, run)
+        fit = fits.BayesFit(self.regression, run)
         fit.warn()
         return fit
 
-    def fit_mle(self) -> results.MLFit:
+    def fit_mle(self) -> fits.MLFit:
         """Fit by maximum likelihood, which ignores the priors.
 
         Standard errors come from the observed information. An optimum at a boundary, or a failed search, is
         reported as that and has none. Group effects and penalised smooths need `fit`.
         """
-        fit = results.MLFit(self.regression, inference.maximise(self.regression))
+        fit = fits.MLFit(self.regression, inference.maximise(self.regression))
         fit.warn()
         return fit
 
     def fit_quantiles(
         self, taus: Iterable[float], *, method: str = "nuts", constant_shape: bool = False, **options: Any
-    ) -> results.QuantilePaths:
+    ) -> fits.QuantilePaths:
         """One fit for each quantile, to see how the coefficients change between the tails.
 
         For the quantiles themselves, ``fit.predict(q=[...])`` from one fit is simpler and never crosses.
@@ -175,24 +175,24 @@ class Model:
         if not levels or None in levels:
             raise ModelError(f"taus must be a list of quantiles, such as [0.1, 0.5, 0.9], not {taus!r}.")
         regressions = [at_quantile(self.regression, tau, self._given_priors, constant_shape) for tau in levels]
-        fits: dict[float, Any] = {}
+        by_tau: dict[float, Any] = {}
         for tau, regression in sorted(dict(zip(map(float, levels), regressions, strict=True)).items()):
             if method == "mle":
-                fits[tau] = results.MLFit(regression, inference.maximise(regression))
+                by_tau[tau] = fits.MLFit(regression, inference.maximise(regression))
             else:
-                fits[tau] = results.BayesFit(regression, inference.sample(regression, method=method, **options))
-        paths = results.QuantilePaths(fits)
+                by_tau[tau] = fits.BayesFit(regression, inference.sample(regression, method=method, **options))
+        paths = fits.QuantilePaths(by_tau)
         paths.warn()
         return paths
 
     def sample_prior(self, draws: int = 1000, seed: int | None = None) -> "xarray.DataTree":
         """Draws from the prior and the prior predictive distribution, as the DataTree that ArviZ takes."""
         seed = checked_seed(seed)
-        return results.prior_tree(self.regression, inference.sample_prior(self.regression, draws, seed), seed)
+        return fits.prior_tree(self.regression, inference.sample_prior(self.regression, draws, seed), seed)
 
     def to_pymc(self) -> "pymc.Model":
         """The same posterior as a PyMC model, to extend or to sample with any of PyMC's samplers."""
-        from unitreg.inference.pymc_coordinates import PymcCoordinates
-        from unitreg.regression.pymc_model import build_pymc_model
+        from unitreg.pymc_model.coordinates import PymcCoordinates
+        from unitreg.pymc_model.model import build_pymc_model
 
         return build_pymc_model(self.regression, PymcCoordinates(self.regression))

@@ -85,7 +85,9 @@ def random_model(seed):
     defects = rng.choice(DEFECTS, rng.choice([0, 1, 1, 2]), replace=False)
     for defect in defects:
         defect(data, rng)
-    data["y"] = expit(data.t).clip(upper=1 - 1e-16) if family.upper == 1 else np.exp(data.t) * 10.0 ** rng.integers(-3, 6)
+    data["y"] = (
+        expit(data.t).clip(upper=1 - 1e-16) if family.upper == 1 else np.exp(data.t) * 10.0 ** rng.integers(-3, 6)
+    )
 
     def side(most):
         return " + ".join(dict.fromkeys(rng.choice(TERMS, rng.integers(1, most + 1))))

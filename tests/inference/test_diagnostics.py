@@ -1,7 +1,7 @@
 import numpy as np
 from arviz_stats.base import array_stats
 
-from unitreg.inference.diagnostics import diagnose, problems_of, slowest
+from unitreg.inference.samplers.diagnostics import diagnose, problems_of, slowest
 
 
 def sticky_chains(quantities=3):

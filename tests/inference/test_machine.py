@@ -11,10 +11,10 @@ import numpy as np
 import pytest
 
 from tests.families import reference
+from unitreg.compiler import Program, formulas, program_for
+from unitreg.compiler.machine import Dense, Each, Gather, Least, Offset, Tape, Uniform
+from unitreg.compiler.trace import trace
 from unitreg.families import FAMILIES, Point
-from unitreg.inference.machine import Dense, Each, Gather, Least, Offset, Tape, Uniform
-from unitreg.inference.programs import Program, formulas, program_for
-from unitreg.inference.programs.trace import trace
 
 TINY = 5e-324
 SPECIAL = [0.0, -0.0, TINY, -TINY, 1e-310, 2.2250738585072014e-308, 1.0, -1.0, np.inf, -np.inf, np.nan, 1.7e308]
@@ -60,7 +60,7 @@ def test_within_two_ulp_of_libm(name):
 @pytest.mark.parametrize("processor", ["x86-64", "haswell"])
 def test_without_avx512(processor):
     script = f"""
-from unitreg.inference.machine import lanes
+from unitreg.compiler.machine import lanes
 from tests.inference.test_machine import check_against_libm
 from tests.inference.cases import model
 lanes._processor()

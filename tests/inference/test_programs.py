@@ -12,8 +12,8 @@ import numpy as np
 import pytest
 
 import unitreg as ur
+from unitreg.compiler import cache, formulas, program_for
 from unitreg.families import FAMILIES
-from unitreg.inference.programs import cache, formulas, program_for
 
 REFERENCES = {
     "betainc": (

@@ -18,12 +18,12 @@ from scipy import stats
 import unitreg as ur
 from tests.inference import cases
 from tests.inference.simulated import qlep_draws, wig_draws
-from unitreg.inference import nutpie_bridge
-from unitreg.inference.machine import Each, Offset, Tape
-from unitreg.inference.machine.kernel import kernel_for
-from unitreg.inference.mode import LogPosterior, find_mode
+from unitreg.compiler import formulas, program_for
+from unitreg.compiler.machine import Each, Offset, Tape
+from unitreg.compiler.machine.kernel import kernel_for
+from unitreg.inference.optimise.mode import LogPosterior, find_mode
 from unitreg.inference.problem import Problem
-from unitreg.inference.programs import formulas, program_for
+from unitreg.inference.samplers import nutpie_bridge
 
 
 def small_model(seed=0, rows=70):
@@ -147,7 +147,7 @@ def test_progress_is_drawn_in_a_terminal_only(monkeypatch, capsys):
     large_model().fit(draws=4000, seed=1)
     assert capsys.readouterr() == ("", "")
     monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
-    monkeypatch.setattr("unitreg.inference.progress._DELAY", 0)
+    monkeypatch.setattr("unitreg.progress._DELAY", 0)
     large_model().fit(draws=2000, seed=1)
     assert "Sampling" in capsys.readouterr().err
 

@@ -6,10 +6,10 @@ from scipy import stats
 
 from tests.inference.cases import CASES, model
 from unitreg.inference import log_prior
-from unitreg.inference.geometry import Geometry
-from unitreg.inference.mode import LogPosterior
+from unitreg.inference.geometry.coordinates import Geometry
+from unitreg.inference.geometry.whitened import Whitened
+from unitreg.inference.optimise.mode import LogPosterior
 from unitreg.inference.problem import Problem
-from unitreg.inference.whitened import Whitened
 
 
 def declared(regression, values):

@@ -9,8 +9,8 @@ from scipy import special, stats
 
 import unitreg as ur
 from tests.results.validation_data import amounts, bayes, far_row, ml, repeated, shares
-from unitreg.results.importance import Importance
-from unitreg.results.refits import Refitter
+from unitreg.validation.importance import Importance
+from unitreg.validation.refits import Refitter
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -34,7 +34,7 @@ def exactly(fit, monkeypatch):
 
 
 def test_it_equals_arviz_however_the_rows_are_split(fit, monkeypatch):
-    monkeypatch.setattr("unitreg.results.importance._CELLS_A_TASK", 300_000)
+    monkeypatch.setattr("unitreg.validation.importance._CELLS_A_TASK", 300_000)
     ours, theirs = fit.loo(), az.loo(fit.idata)
     for name in ("elpd", "se", "p", "good_k", "n_samples", "elpd_i", "pareto_k"):
         np.testing.assert_allclose(ours[name], theirs[name], rtol=1e-9, atol=1e-10)

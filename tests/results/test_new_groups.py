@@ -13,10 +13,10 @@ import unitreg as ur
 from tests.results.example_fits import example, table
 from tests.results.validation_data import bayes
 from unitreg.families import FAMILIES
+from unitreg.predictions.new_groups import Marginal
 from unitreg.regression import Conditional, specify
-from unitreg.results.new_groups import Marginal
-from unitreg.results.refits import Refitter, with_new_levels
-from unitreg.results.scores import log_predictive
+from unitreg.validation.refits import Refitter, with_new_levels
+from unitreg.validation.scores import log_predictive
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -115,7 +115,10 @@ def test_new_groups_need_no_column():
     for kind in ("quantile", "response"):
         assert_frame_equal(fit.predict(new, kind, groups="new"), fit.predict(named, kind))
     assert_frame_equal(fit.exceedance(0.5, new, groups="new"), fit.exceedance(0.5, named))
-    assert_frame_equal(ur.results.QuantilePaths({0.5: fit}).predict(new, groups="new"), fit.predict(named, q=[0.5]).rename_axis([None, "tau"]))
+    assert_frame_equal(
+        ur.results.QuantilePaths({0.5: fit}).predict(new, groups="new"),
+        fit.predict(named, q=[0.5]).rename_axis([None, "tau"]),
+    )
     apart, together = (
         np.corrcoef(fit.simulate(rows, 4000, 0, "new")[:, :2].T)[0, 1] for rows in (new, new.assign(g="g0"))
     )

@@ -7,10 +7,10 @@ from scipy import stats
 
 import unitreg as ur
 from tests.results.example_fits import EVERY_FIT, MODELS, WITHOUT_GROUPS, bayes, example, law, ml, table
-from unitreg.results import blocks
-from unitreg.results.new_observation import representative
-from unitreg.results.surrogate import interpolate
-from unitreg.results.uncertainty import PosteriorDraws
+from unitreg.predictions import blocks
+from unitreg.predictions.new_observation import representative
+from unitreg.predictions.surrogate import interpolate
+from unitreg.predictions.uncertainty import PosteriorDraws
 
 pytestmark = pytest.mark.filterwarnings("error")
 LEVELS = [0.5, 0.05, 0.95]

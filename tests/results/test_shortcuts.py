@@ -12,7 +12,7 @@ from scipy import special
 
 import unitreg as ur
 from tests.results.example_fits import MODELS, bayes, example, law, table
-from unitreg.results import new_observation
+from unitreg.predictions import new_observation
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -29,7 +29,9 @@ def rare_level():
 def test_a_new_observation_of_a_hard_row_is_that_of_all_the_draws(level, monkeypatch):
     fit, new = rare_level(), pd.DataFrame({"s": ["common", "rare", "common", "common"], "x": [0, 0, 12, 80]})
     sizes, search = [], new_observation.posterior_predictive
-    monkeypatch.setattr(new_observation, "posterior_predictive", lambda *a: sizes.append(a[1]["mu"].shape) or search(*a))
+    monkeypatch.setattr(
+        new_observation, "posterior_predictive", lambda *a: sizes.append(a[1]["mu"].shape) or search(*a)
+    )
     found, exact = fit.predict(new, kind="response", level=level), law(fit, new)
     for column, chance in zip(found, [0.5, (1 - level) / 2, (1 + level) / 2], strict=True):
         cdf = np.exp(exact.logcdf(found[column].to_numpy())).mean(axis=0)

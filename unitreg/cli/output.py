@@ -10,8 +10,8 @@ from typing import Any
 import pandas as pd
 
 from unitreg.cli.messages import UsageError
-from unitreg.design.files.numerals import is_number
 from unitreg.errors import some
+from unitreg.tables.files.numerals import is_number
 
 
 def require_writable(paths: Iterable[Path], inputs: Iterable[str | Path | None], overwrite: bool) -> None:

@@ -1,10 +1,10 @@
 """The mode, NUTS, the Laplace approximation and maximum likelihood."""
 
-from unitreg.inference.mle import maximise, maximise_many
+from unitreg.inference.optimise.mle import maximise, maximise_many
+from unitreg.inference.optimise.profile import profile_interval, profile_loglik
 from unitreg.inference.outcomes import Draws, Optimum
-from unitreg.inference.prior_draws import log_prior, sample_prior
-from unitreg.inference.profile import profile_interval, profile_loglik
-from unitreg.inference.sampling import sample
+from unitreg.inference.samplers.prior_draws import log_prior, sample_prior
+from unitreg.inference.samplers.sampling import sample
 
 __all__ = [
     "Draws",

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from unitreg.inference.newton import Local
+from unitreg.compiler import Program, formulas, program_for
+from unitreg.inference.optimise.newton import Local
 from unitreg.inference.problem import Problem
-from unitreg.inference.programs import Program, formulas, program_for
 from unitreg.regression import Prior
 from unitreg.regression.placed_priors import PlacedPrior
 

@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from unitreg.design import SmoothTerm
-from unitreg.inference.programs import Program, formulas, program_for
+from unitreg.compiler import Program, formulas, program_for
 from unitreg.regression import Regression
 from unitreg.regression.likelihood import KINDS
+from unitreg.terms.blocks import SmoothTerm
 
 
 @dataclass(frozen=True)

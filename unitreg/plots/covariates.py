@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from unitreg.design import Design
 from unitreg.errors import ModelError, require_choice
 from unitreg.plots.canvas import is_skewed, shown, spaced
-from unitreg.results.observed import row_weights
+from unitreg.predictions.observed import row_weights
+from unitreg.regression.design import Design
 
 _GRID = 101
 

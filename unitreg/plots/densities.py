@@ -9,17 +9,17 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from scipy import special
 
-from unitreg.design import Block
 from unitreg.errors import ModelError
+from unitreg.fits import Fit
 from unitreg.plots import canvas
 from unitreg.plots.arguments import chosen, named_fits
 from unitreg.plots.covariates import Setting
 from unitreg.plots.empirical import Empirical, draw_bars, unweighted
+from unitreg.predictions.arguments import checked_level, median_and_ends
+from unitreg.predictions.observed import Observed
+from unitreg.predictions.targets import at_bounds
 from unitreg.regression import Conditional
-from unitreg.results import Fit
-from unitreg.results.arguments import checked_level, median_and_ends
-from unitreg.results.observed import Observed
-from unitreg.results.targets import at_bounds
+from unitreg.terms.blocks import Block
 
 _TITLES = {"density": "Density", "cdf": "Cumulative probability", "hazard": "Hazard"}
 _GRID = 200

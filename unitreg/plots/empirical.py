@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from unitreg.design import Design
 from unitreg.plots import canvas
 from unitreg.regression import Regression
+from unitreg.regression.design import Design
 
 _MOST_REPEATED = 200_000
 _MOST_STEPS = 2000

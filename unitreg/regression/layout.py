@@ -12,10 +12,10 @@ from typing import Any
 
 import numpy as np
 
-from unitreg.design import Block, GroupTerm, SmoothTerm
 from unitreg.errors import ModelError
 from unitreg.families import NUMPY
 from unitreg.regression.likelihood import Likelihood
+from unitreg.terms.blocks import Block, GroupTerm, SmoothTerm
 
 
 @dataclass(frozen=True)

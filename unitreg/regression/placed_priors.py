@@ -7,11 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from unitreg.design import Design, GroupTerm
 from unitreg.errors import ModelError, suggestion
+from unitreg.regression.design import Design
 from unitreg.regression.layout import Layout
 from unitreg.regression.prior import Prior, as_prior
 from unitreg.regression.scaling import Scaling, median, spread, usual_departure
+from unitreg.terms.blocks import GroupTerm
 
 _WIDTH = 2.5
 _LKJ_SHAPE = 2.0

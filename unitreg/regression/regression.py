@@ -7,16 +7,17 @@ from typing import Any
 
 import numpy as np
 
-from unitreg.design import Block, Design, build_design
-from unitreg.design.censoring import Censored
-from unitreg.design.shared_terms import same_terms
 from unitreg.errors import ModelError
+from unitreg.formulas.shared_terms import same_terms
 from unitreg.regression.conditional import Conditional
+from unitreg.regression.design import Design, build_design
 from unitreg.regression.layout import Layout, prefix
 from unitreg.regression.likelihood import MASSES, Likelihood
 from unitreg.regression.placed_priors import PlacedPrior, place_priors
 from unitreg.regression.response import checked_likelihood, with_masses
 from unitreg.regression.scaling import Scaling, median
+from unitreg.tables.censoring import Censored
+from unitreg.terms.blocks import Block
 
 
 @dataclass(frozen=True)

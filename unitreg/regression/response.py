@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from unitreg.design import Design
 from unitreg.errors import DataError, ModelError, require_choice, rows
 from unitreg.families import LINKS, get_family
+from unitreg.regression.design import Design
 from unitreg.regression.likelihood import MASSES, Likelihood
 
 _POSITIVE_RANGE = (1e-100, 1e100)  # for the median; squares of its reciprocal must stay representable

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from unitreg.design import Block
+from unitreg.terms.blocks import Block
 
 
 def median(values: np.ndarray, weights: np.ndarray | None) -> float:

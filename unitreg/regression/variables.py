@@ -8,8 +8,8 @@ from types import ModuleType
 import numpy as np
 import pandas as pd
 
-from unitreg.design import Design
 from unitreg.families.namespace import Array
+from unitreg.regression.design import Design
 from unitreg.regression.layout import Layout, Reported, Term, prefix, variable_name
 
 EFFECT = "effect"

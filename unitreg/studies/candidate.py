@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from unitreg.design.formulas import UNKNOWN_OTHERS, as_texts, parse_formulas
 from unitreg.errors import DataError, ModelError, rows
+from unitreg.formulas.parsing import UNKNOWN_OTHERS, as_texts, parse_formulas
 from unitreg.regression import Likelihood, Regression, specify
 from unitreg.regression.likelihood import MASSES
 from unitreg.regression.prior import as_prior

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from unitreg.design import as_frame
 from unitreg.errors import DataError, ModelError
+from unitreg.tables.sources import as_frame
 
 
 class Covariates:

@@ -11,11 +11,11 @@ import pandas as pd
 
 from unitreg import __version__, inference
 from unitreg.errors import ConvergenceWarning, ModelError, require_choice, require_count, warn
-from unitreg.inference.progress import Progress
-from unitreg.inference.sampling import checked_size
+from unitreg.inference.samplers.sampling import checked_size
 from unitreg.parallel import run_tasks
+from unitreg.predictions.arguments import checked_level
+from unitreg.progress import Progress
 from unitreg.regression import Regression
-from unitreg.results.arguments import checked_level
 from unitreg.studies.candidate import Candidate, stacks
 from unitreg.studies.checkpoint import opened
 from unitreg.studies.fitting import Estimator

@@ -1,0 +1,269 @@
+"""What Bayesian and maximum-likelihood fits have in common."""
+
+import os
+from abc import abstractmethod
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from unitreg import errors
+from unitreg.fits import idata
+from unitreg.fits.display import Page, Result, model_facts
+from unitreg.predictions.effects import effects
+from unitreg.predictions.predict import exceedance, predict
+from unitreg.predictions.residuals import residuals
+from unitreg.predictions.simulate import simulate
+from unitreg.predictions.uncertainty import Uncertainty
+from unitreg.regression import Regression
+from unitreg.validation import checks
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+
+class Fit(Result):
+    """A fitted regression. `Model.fit` gives a `BayesFit`, and `Model.fit_mle` an `MLFit`.
+
+    Attributes
+    ----------
+    regression
+        The model and its rows.
+    point : ndarray
+        The parameters at the maximum of the likelihood, or at their posterior medians, on the link scale.
+    samples : ndarray
+        Draws by parameters: the posterior, chain by chain, or the normal approximation at the maximum.
+    converged : bool
+    problems : tuple of str
+        Why the fit did not converge, in plain words.
+    """
+
+    regression: Regression
+    point: np.ndarray
+    samples: np.ndarray
+    problems: tuple[str, ...]
+    uncertainty: Uncertainty
+
+    @property
+    def converged(self) -> bool:
+        return not self.problems
+
+    @property
+    def share_below(self) -> float | None:
+        """The share of the rows below the fitted quantile, which should be near `tau`; None without one."""
+        return None if self._calibration is None else self._calibration.share
+
+    def summary(self, level: float = 0.95, interval: str | None = None) -> pd.DataFrame:
+        """The parameters, with their standard errors and intervals.
+
+        Parameters
+        ----------
+        level
+            The intervals' probability or confidence.
+        interval
+            For a Bayesian fit ``"eti"`` (equal tails, the default) or ``"hdi"`` (highest density). For
+            maximum likelihood ``"wald"`` or ``"profile"``; the default is Wald's, but the profile's for a
+            parameter at a boundary and for a shape that the data say little about. On all but small data,
+            coefficients held by a link's positivity constraint are profiled only on request.
+
+        Returns
+        -------
+        DataFrame
+            ``estimate`` and ``se`` (the posterior median and scaled MAD, or the maximum and its standard
+            error), ``lower`` and ``upper``; then ``ess_bulk``, ``ess_tail`` and ``r_hat``, or ``z`` and
+            ``p_value``. ``attrs["notes"]`` holds what the printed fit says below the table.
+        """
+        table = self._table(level, interval)
+        table.attrs["notes"] = self._notes(table)
+        return table
+
+    def predict(
+        self, new: Any = None, kind: str | None = None, q: Any = None, level: float = 0.95, groups: str = "known"
+    ) -> pd.DataFrame:
+        """Predictions in the response's units, with intervals. Under inflation they are the whole mixture's.
+
+        Parameters
+        ----------
+        new
+            A table of covariates; by default the fitted rows. A row with a missing value gives NaN.
+        kind
+            ``"quantile"`` (the default for a quantile family, or if `q` is given), ``"mean"`` (the default
+            otherwise), or ``"response"`` for the median and interval of a new observation.
+        q
+            The quantile's level, by default `tau` or 0.5. A list gives a (row, q) index.
+        level
+            The intervals' probability or confidence.
+        groups
+            ``"known"`` uses each fitted group's effect and draws an unseen group's afresh, ``"new"`` draws
+            them all afresh, and ``"none"`` sets them to zero.
+
+        Returns
+        -------
+        DataFrame
+            ``estimate`` (a posterior median, or the value at the maximum), ``lower`` and ``upper``.
+        """
+        return predict(self, new, kind, q, level, groups)
+
+    def exceedance(self, threshold: Any, new: Any = None, level: float = 0.95, groups: str = "known") -> pd.DataFrame:
+        """The chance that a new observation lies above `threshold`, with an interval for that chance.
+
+        A list of thresholds gives a (row, threshold) index. The other arguments are those of `predict`.
+        """
+        return exceedance(self, threshold, new, level, groups)
+
+    def effects(
+        self, column: str, kind: str | None = None, q: Any = None, by: Any = None, level: float = 0.95
+    ) -> pd.DataFrame:
+        """How a prediction changes with one column, averaged over the fitted rows, in the response's units.
+
+        Parameters
+        ----------
+        column
+            A column of the table, wherever the formulas use it. A number gives its average slope. A factor,
+            a boolean or a column of 0 and 1 gives each level's average difference from the first.
+            A slope leaves out the jumps of terms such as ``I(x > 40)``.
+        kind, q
+            The ``"quantile"`` or the ``"mean"``, as in `predict`.
+        by
+            Average within groups: a column that the model uses, a Series on the table's index, or a list.
+        level
+            The intervals' probability or confidence.
+
+        Returns
+        -------
+        DataFrame
+            ``estimate``, ``lower`` and ``upper``.
+        """
+        return effects(self, column, kind, q, by, level)
+
+    def simulate(
+        self, new: Any = None, draws: int = 1000, seed: int | None = None, groups: str = "known"
+    ) -> np.ndarray:
+        """New responses, draws by rows, before any censoring.
+
+        A Bayesian fit draws from the posterior predictive distribution, and a maximum-likelihood fit from the
+        model at its estimate. `new` and `groups` are as in `predict`.
+        """
+        return simulate(self, new, draws, seed, groups)
+
+    def residuals(self, kind: str = "quantile", seed: int | None = 0) -> pd.Series:
+        """Residuals at the point estimate: standard normal (``"quantile"``) or exponential (``"cox_snell"``).
+
+        Those of censored rows and of point masses are drawn, with `seed`, from the range that the row allows.
+        """
+        return residuals(self, kind, seed)
+
+    def gof(self, bootstrap: int = 0, **options: Any) -> pd.Series:
+        """Information criteria and goodness-of-fit statistics, with p-values from `bootstrap` refits.
+
+        `options` are those of `unitreg.validation.gof.gof`, such as ``seed`` and ``progress``.
+        """
+        from unitreg.validation.gof import gof
+
+        return gof(self, bootstrap, **options)
+
+    def loo(self, refit: bool = False, subsample: int | None = None, **options: Any) -> Any:
+        """ArviZ's leave-one-out result. `refit` mends rows with a high Pareto k; `subsample` takes fewer.
+
+        `options` are those of `unitreg.validation.loo.loo`, such as ``progress`` and ``client``.
+        """
+        from unitreg.validation.loo import loo
+
+        return loo(self, refit=refit, subsample=subsample, **options)
+
+    def kfold(self, k: int = 10, by: Any = None, **options: Any) -> Any:
+        """ArviZ's result for `k` refits, each without a fold of the rows or of the groups in `by`.
+
+        `options` are those of `unitreg.validation.kfold.kfold`, such as ``seed``, ``workers`` and ``client``.
+        """
+        from unitreg.validation.kfold import kfold
+
+        return kfold(self, k, by, **options)
+
+    def prediction_error(self, **options: Any) -> Any:
+        """The leave-one-out mean squared error of prediction.
+
+        `options` are those of `unitreg.validation.prediction_error.prediction_error`, such as ``refit``.
+        """
+        from unitreg.validation.prediction_error import prediction_error
+
+        return prediction_error(self, **options)
+
+    @cached_property
+    def idata(self) -> "xr.DataTree":
+        """The DataTree that ArviZ takes. Beyond 5,000 observations its per-row groups need `to_idata`."""
+        return self.to_idata(per_row=idata.n_observations(self.regression.design) <= idata.AUTOMATIC_ROWS)
+
+    @abstractmethod
+    def to_idata(self, per_row: bool = True, thin: int = 1) -> "xr.DataTree":
+        """A new DataTree of every `thin`-th draw, with the groups of draws by rows if `per_row`."""
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the fit and its rows to one netCDF file for `unitreg.load`, replacing any earlier file."""
+        from unitreg.fits.saving import save
+
+        save(self, path)
+
+    def concerns(self) -> list[errors.UnitregWarning]:
+        """The warnings that the fit calls for."""
+        failed = [f"The fit did not converge. {' '.join(self.problems)}"] if self.problems else []
+        doubts = self._doubts()
+        if self._calibration is not None and self._calibration.fails:
+            doubts.append(self._calibration.describe(self.regression))
+        return [*map(errors.ConvergenceWarning, failed), *map(errors.FitWarning, doubts)]
+
+    @abstractmethod
+    def own_groups(self) -> dict[str, "xr.Dataset"]:
+        """The groups of `idata` that need no computing, and that a saved file holds for ArviZ."""
+
+    @abstractmethod
+    def simulation_values(self, draws: int, rng: np.random.Generator) -> np.ndarray:
+        """The parameters of `draws` simulated data sets: a row for each, or one for all."""
+
+    @abstractmethod
+    def _table(self, level: float, interval: str | None) -> pd.DataFrame: ...
+
+    @abstractmethod
+    def _heading(self) -> tuple[str, dict[str, list[str]]]:
+        """The printed title, and the facts that follow the model's."""
+
+    @abstractmethod
+    def _doubts(self) -> list[str]:
+        """What the data leave undetermined."""
+
+    @abstractmethod
+    def _success(self) -> str: ...
+
+    @cached_property
+    def _calibration(self) -> checks.Calibration | None:
+        return checks.calibration(self.regression, self.point)
+
+    def _notes(self, table: pd.DataFrame) -> list[str]:
+        methods, likelihood = table.attrs["interval"], self.regression.likelihood
+        notes = [_describe_intervals(table.attrs["level"], methods)]
+        if likelihood.masses:
+            notes.append(
+                "mu and its coefficients describe the continuous part alone; predictions are of the whole "
+                f"mixture. The rows {' and '.join(f'{mass}_*' for mass in likelihood.masses)} are log odds "
+                "of a point mass against that part."
+            )
+        notes += [f"{name} is taken at the median response." for name in likelihood.family.derived if name in methods]
+        if self.converged:
+            notes.append(self._success())
+        if self._calibration is not None and not self._calibration.fails:
+            notes.append(self._calibration.describe(self.regression))
+        return notes + [f"Warning: {concern}" for concern in self.concerns()]
+
+    def _page(self) -> Page:
+        table, (title, facts) = self.summary(), self._heading()
+        return Page(title, model_facts(self.regression) | facts, table, table.attrs["notes"])
+
+
+def _describe_intervals(level: float, methods: dict[str, str]) -> str:
+    names = {"eti": "equal-tailed", "hdi": "highest-density", "wald": "Wald", "profile": "profile-likelihood"}
+    used = set(methods.values())
+    if len(used) == 1:
+        return f"Intervals: {100 * level:g}% {names[used.pop()]}."
+    profiled = [label for label, method in methods.items() if method == "profile"]
+    return f"Intervals: {100 * level:g}% Wald, but profile-likelihood for {errors.some(profiled)}."

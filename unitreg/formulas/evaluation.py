@@ -1,0 +1,156 @@
+"""The values of expressions on a table's rows, learning from them or using what a fit has learnt."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from unitreg.errors import DataError, ModelError
+from unitreg.formulas import factors, functions
+from unitreg.formulas.expressions import Expression
+from unitreg.tables.columns import as_numbers, require_finite, require_true_text
+from unitreg.tables.frames import FACTOR_KINDS
+
+
+@dataclass(frozen=True)
+class Learnt:
+    """What new rows need from the fitted ones.
+
+    `kinds` and `levels` are by column, and `states` holds plain JSON values by expression.
+    """
+
+    kinds: dict[str, str]
+    levels: dict[str, tuple[Any, ...]] = field(default_factory=dict)
+    states: dict[str, Any] = field(default_factory=dict)
+
+
+class Evaluator:
+    """Evaluates expressions on the cleaned `frame`. It adds to `learnt` only while `learning`.
+
+    With `held`, comparisons and roundings keep the values that they have on those rows.
+    """
+
+    def __init__(
+        self,
+        frame: pd.DataFrame,
+        learnt: Learnt,
+        learning: bool = False,
+        weights: np.ndarray | None = None,
+        held: pd.DataFrame | None = None,
+    ) -> None:
+        self.frame, self.learnt, self.learning, self.weights = frame, learnt, learning, weights
+        self.index = frame.index
+        self.held = None if held is None else Evaluator(held, learnt)
+
+    @property
+    def n_observations(self) -> float:
+        """The rows, each counted as often as its weight says, and at least once."""
+        return len(self.index) if self.weights is None else float(np.maximum(self.weights, 1).sum())
+
+    def remember(self, key: str, learn: Callable[[], Any]) -> Any:
+        """The state under `key`, which `learn` gives in fitting."""
+        if self.learning and key not in self.learnt.states:
+            self.learnt.states[key] = learn()
+        return self.learnt.states[key]
+
+    def numbers(self, expression: Expression) -> np.ndarray:
+        """One finite float for each row."""
+        values = self._compute(expression)
+        if expression.function != "column":
+            values = np.broadcast_to(values, len(self.index))
+            require_finite(values, expression.label, self.index)
+        return values
+
+    def is_factor(self, expression: Expression) -> bool:
+        if expression.function == "column":
+            return self.learnt.kinds[expression.label] in FACTOR_KINDS
+        return expression.function == "C"
+
+    def factor(self, expression: Expression) -> tuple[np.ndarray, tuple[Any, ...]]:
+        """The codes and levels of a text or categorical column, or of ``C(...)``."""
+        inner = expression.arguments[0] if expression.function == "C" else expression
+        if inner.function == "column":
+            codes, levels = self.codes(inner.label)
+            if self.learning and inner is expression and self.learnt.kinds[inner.label] == "text":
+                require_true_text(self.frame[inner.label], pd.Index(levels), codes)
+        else:
+            numbers = (self.held or self).numbers(inner)
+            is_test = inner.function in functions.LOGICAL
+            values = pd.Series(numbers.astype(bool) if is_test else numbers, self.index, name=inner.label)
+            levels = tuple(self.remember(expression.key, lambda: list(factors.find_levels(values)[1])))
+            codes = factors.match_levels(values, levels, allow_new=False)
+        if self.learning:
+            factors.require_estimable(expression.label, levels, self.n_observations, most=0.9)
+        return codes, levels
+
+    def codes(self, name: str, allow_new: bool = False) -> tuple[np.ndarray, tuple[Any, ...]]:
+        """The codes and levels of the column `name`."""
+        values = self.frame[name]
+        if values.dtype.kind == "f":
+            require_finite(values.to_numpy(), f"Column {name!r}", self.index)
+        if self.learning:
+            codes, self.learnt.levels[name] = factors.find_levels(values)
+        else:
+            codes = factors.match_levels(values, self.learnt.levels[name], allow_new)
+        return codes, self.learnt.levels[name]
+
+    def _compute(self, expression: Expression) -> Any:
+        function, arguments = expression.function, expression.arguments
+        if function == "column":
+            kind = self.learnt.kinds[expression.label]
+            if self.learning and kind == "boolean":
+                self.learnt.levels.setdefault(expression.label, (False, True))
+            return as_numbers(self.frame[expression.label], kind)
+        if function == "constant":
+            if isinstance(expression.options["value"], str):
+                raise ModelError(
+                    f"The text {expression.label} can only be compared with a column of text or dates, as in "
+                    "I(g == 'a'). A column's name goes in back-ticks."
+                )
+            return np.float64(expression.options["value"])
+        if self.held and function in functions.STEPS:
+            return self.held._compute(expression)
+        if function in functions.ELEMENTWISE:
+            return functions.ELEMENTWISE[function](*map(self._compute, arguments), **expression.options)
+        if function in functions.LOGICAL:
+            return functions.LOGICAL[function](*self._operands(expression)).astype(float)
+        x = self.numbers(arguments[0])
+        if function in functions.STATISTICS:
+            return np.float64(float(self.remember(expression.key, lambda: self._statistic(function, x))))
+        shift, spread = self.remember(expression.key, lambda: self._standardisation(expression, x))
+        return (x - float(shift)) / float(spread)
+
+    def _operands(self, test: Expression) -> list[Any]:
+        """What a comparison or connective works on; a level or date that is spelt out becomes a number."""
+        subject, *rest = sorted(test.arguments, key=lambda argument: argument.function == "constant")
+        if subject.function == "column" and len(rest) == 1 and rest[0].function == "constant":
+            value = rest[0].options["value"]
+            if self.is_factor(subject) and test.function in ("==", "!="):
+                codes, levels = self.codes(subject.label)
+                return [codes, factors.position_of(value, list(map(factors.level_name, levels)), subject.label)]
+            if self.learnt.kinds[subject.label] == "date" and isinstance(value, str):
+                day = as_numbers(pd.Series([value], name=subject.label), "date")
+                return [self.numbers(part) if part is subject else day for part in test.arguments]
+        return [self.numbers(argument) for argument in test.arguments]
+
+    def _statistic(self, name: str, x: np.ndarray) -> float:
+        if name == "mean":
+            return float(np.average(x, weights=self.weights))
+        if name in ("sd", "std"):
+            return self._root_mean_square(x - self._statistic("mean", x), ddof=name == "sd")
+        return float(getattr(np, name)(x))
+
+    def _root_mean_square(self, x: np.ndarray, ddof: int) -> float:
+        count = np.float64(self.n_observations)
+        return float(np.sqrt(np.average(x**2, weights=self.weights) * count / (count - ddof)))
+
+    def _standardisation(self, expression: Expression, x: np.ndarray) -> list[float]:
+        shift = self._statistic("mean", x) if expression.options.get("center", True) else 0.0
+        if expression.function == "center" or not expression.options.get("scale", True):
+            return [shift, 1.0]
+        spread = self._root_mean_square(x - shift, ddof=1)
+        if x.min() == x.max() or not 0 < spread < np.inf:
+            raise DataError(f"{expression.label} has no usable spread in the rows used. Remove or rescale it.")
+        return [shift, spread]

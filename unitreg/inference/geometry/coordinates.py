@@ -1,0 +1,86 @@
+"""Coordinates in which the posterior is near a standard normal, found from the curvature at its mode."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from unitreg.inference.geometry.constraints import Bend, floor_bend, near_faces, prior_bends
+from unitreg.inference.geometry.funnel import Funnel
+from unitreg.inference.geometry.levels import Evidence, evidence_by_term
+from unitreg.inference.geometry.ridge import Ridge, trace_ridge
+from unitreg.inference.optimise.mode import LogPosterior, determined, find_mode
+from unitreg.inference.optimise.newton import Local, inverse_root
+
+
+@dataclass(frozen=True)
+class Geometry:
+    """The global parameters are `centre` + `root` @ z, bent along any ridges and in from any walls.
+
+    `centre` and `root` have a further row for each ridge, which gives the position along it.
+    """
+
+    posterior: LogPosterior
+    mode: Local
+    precision: np.ndarray  # of the coefficients
+    evidence: list[Evidence]
+    prior_bends: list[Bend]
+    floor: Bend | None
+    centre: np.ndarray
+    root: np.ndarray
+    funnel: Funnel | None
+    ridges: tuple[Ridge, ...] = ()
+
+    @classmethod
+    def of(cls, posterior: LogPosterior) -> "Geometry":
+        layout, mode = posterior.layout, find_mode(posterior)
+        if posterior.likelihood.positive and (faces := near_faces(posterior, mode)):
+            posterior.faces = faces
+            mode = posterior.climb(mode.x, 1e-2).at
+        covariance = posterior.covariance_columns(mode)[: layout.n_fixed]
+        precision_root = inverse_root(covariance)
+        precision = precision_root @ precision_root.T
+        root = np.zeros((layout.n_global, layout.n_global))
+        root[: layout.n_fixed, : layout.n_fixed] = inverse_root(precision)
+        funnel = posterior.funnel and posterior.funnel.centred_at(mode.x)
+        if funnel:  # its scaling already moves the coefficients with the shape
+            root = np.linalg.solve(funnel.slope(mode.x, layout.n_global), root)
+        for term in layout.terms:
+            levels = determined(posterior, mode, term)
+            root[term.log_sds, term.log_sds] = np.diag(1 / np.sqrt(1.5 * levels + 1))
+            root[term.correlations, term.correlations] = np.eye(len(term.pairs)) * 2 / np.sqrt(levels.min() + 4)
+        floor = floor_bend(posterior, mode, covariance, precision) if posterior.likelihood.positive else None
+        bends, evidence = prior_bends(posterior, mode, precision), evidence_by_term(posterior, mode)
+        geometry = cls(posterior, mode, precision, evidence, bends, floor, mode.x[: layout.n_global], root, funnel)
+        for entry in posterior.problem.weak_entries():
+            geometry = geometry.straightened(entry)
+        return geometry
+
+    @property
+    def near_wall(self) -> bool:
+        return any(bend.near for bend in (*self.prior_bends, self.floor) if bend)
+
+    @property
+    def linear_entries(self) -> np.ndarray:
+        """The coefficients that have no ridge of their own."""
+        return np.delete(np.arange(len(self.precision)), [ridge.entry for ridge in self.ridges])
+
+    def straightened(self, entry: int) -> "Geometry":
+        """The same with a ridge for `entry`, if one can be followed. Not for a geometry that was rewhitened."""
+        ridge = trace_ridge(self.posterior, self.mode, entry, [ridge.entry for ridge in self.ridges])
+        if ridge is None:
+            return self
+        count, free = len(ridge.origin), np.setdiff1d(self.linear_entries, entry)
+        centre, root = np.append(self.centre, 0.0), np.vstack([self.root, np.eye(1, count, entry)])
+        centre[:count] += ridge.origin
+        root[:count, self.linear_entries] = 0
+        root[:count, entry] = ridge.direction
+        root[np.ix_(free, free)] = inverse_root(self.precision[np.ix_(free, free)])
+        return replace(self, centre=centre, root=root, ridges=(*self.ridges, ridge))
+
+    def rewhitened(self, z: np.ndarray) -> "Geometry":
+        """The same, whitened by draws of the global coordinates instead, if there are enough of them."""
+        if len(z) < 20 * z.shape[1]:
+            return self
+        covariance = np.atleast_2d(np.cov(z, rowvar=False))
+        factor = np.linalg.cholesky(covariance + np.diag(1e-6 + 1e-9 * covariance.diagonal()))
+        return replace(self, centre=self.centre + self.root @ z.mean(axis=0), root=self.root @ factor)

@@ -1,6 +1,0 @@
-"""Programs as SIMD machine code, through llvmlite, and their chaining into a log density with its gradient."""
-
-from unitreg.inference.machine.ports import Dense, Each, Gather, Least, Offset, Uniform
-from unitreg.inference.machine.tape import Compiled, Tape
-
-__all__ = ["Compiled", "Dense", "Each", "Gather", "Least", "Offset", "Tape", "Uniform"]

@@ -1,0 +1,1 @@
+"""Newton's method, for the posterior's mode, the likelihood's maximum and its profiles."""

@@ -1,0 +1,1 @@
+"""Draws, by NUTS, by the Laplace approximation or from the prior."""

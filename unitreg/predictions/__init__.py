@@ -1,0 +1,1 @@
+"""What a regression and its draws say of rows, fitted or new."""

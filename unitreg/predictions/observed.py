@@ -1,0 +1,85 @@
+"""The responses that a model is scored on, and sums of scores over them."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from unitreg.regression import Regression
+from unitreg.regression.design import Design
+
+
+def row_weights(design: Design) -> np.ndarray:
+    """How many observations each row stands for."""
+    return np.ones(len(design)) if design.weights is None else design.weights
+
+
+@dataclass(frozen=True)
+class Observed:
+    """What two models must share for their scores to be comparable."""
+
+    index: pd.Index
+    y: np.ndarray
+    weights: np.ndarray
+    kinds: np.ndarray  # a density, a tail's probability or a point mass: these are in different units
+    clusters: np.ndarray | None = None  # codes of the groups that were held out together
+
+    @classmethod
+    def of(cls, regression: Regression) -> "Observed":
+        design = regression.design
+        kinds = regression.likelihood.kinds(design.y, design.censoring)
+        return cls(design.index, design.y, row_weights(design), kinds)
+
+    def take(self, rows: np.ndarray) -> "Observed":
+        clusters = None if self.clusters is None else self.clusters[rows]
+        taken = (self.index[rows], self.y[rows], self.weights[rows], self.kinds[rows])
+        return Observed(*taken, clusters)
+
+    def clustered(self, codes: np.ndarray | None) -> "Observed":
+        return replace(self, clusters=codes)
+
+    def by_row(self, values: np.ndarray, name: str) -> Any:
+        """`values` as a DataArray on the rows' labels."""
+        import xarray as xr
+
+        return xr.DataArray(values, {"row": self.index.to_numpy()}, "row", name)
+
+    def difference(self, other: "Observed") -> str | None:
+        """In plain words, how the two differ, if they do."""
+        if len(self.y) != len(other.y):
+            return (
+                f"they have {len(self.y):,} and {len(other.y):,} rows. Fit both to the same rows, "
+                "dropping first those that have a missing value in any column of either"
+            )
+        if not np.allclose(self.y, other.y, rtol=1e-12, atol=0):
+            return "their responses differ in values, order or units. Fit both to the same column and rows"
+        if not np.array_equal(self.weights, other.weights):
+            return "their weights differ"
+        if not np.array_equal(self.kinds, other.kinds):
+            return "they differ in which rows are censored or lie at a bound"
+        return None
+
+    @np.errstate(invalid="ignore", divide="ignore", over="ignore")
+    def total(self, scores: np.ndarray, ddof: int = 1) -> tuple[float, float]:
+        """The sum of `scores`, which are for one observation of each row, and its standard error."""
+        count, total = self.weights.sum(), self.weights @ scores
+        centred = scores - total / count
+        if self.clusters is None:
+            squares = self.weights @ centred**2
+        else:
+            sums = np.bincount(self.clusters, self.weights * centred)
+            count, squares = np.float64(len(sums)), sums @ sums
+        return float(total), float(np.sqrt(squares * count / (count - ddof)))
+
+    def estimated_total(self, scores: np.ndarray, rough: np.ndarray) -> tuple[float, float, float]:
+        """`total` and its subsampling error, from `scores` (NaN outside a subsample) and `rough` ones."""
+        from arviz_stats.base import array_stats
+
+        known, weights = ~np.isnan(scores), self.weights
+        (total, sampling_error, _), (squares, _, _) = (
+            array_stats.diff_srs_estimator(exact[known], guess[known], guess, len(weights))
+            for exact, guess in ((weights * scores**power, weights * rough**power) for power in (1, 2))
+        )
+        variance = squares - (total**2 - sampling_error**2) / weights.sum()
+        return float(total), float(np.sqrt(max(variance, 0))), float(sampling_error)

@@ -1,0 +1,164 @@
+"""Predictions for the fitted rows or new ones."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from unitreg.errors import DataWarning, require_choice, rows, warn
+from unitreg.inference.samplers.sampling import one_blas_thread
+from unitreg.predictions import new_observation, targets
+from unitreg.predictions.arguments import checked_kind, checked_level, checked_numbers
+from unitreg.predictions.blocks import for_each, recoded, row_blocks, take
+from unitreg.predictions.changes import only_groups
+from unitreg.predictions.new_groups import Marginal, in_new_group
+from unitreg.predictions.surrogate import Predictors
+from unitreg.predictions.uncertainty import DeltaMethod, PosteriorDraws, Uncertainty
+from unitreg.regression import Likelihood, Regression
+from unitreg.terms.blocks import GroupTerm, Rows
+
+if TYPE_CHECKING:
+    from unitreg.fits.fit import Fit
+
+COLUMNS = ["estimate", "lower", "upper"]
+
+
+def predict(fit: "Fit", new: Any, kind: str | None, q: Any, level: float, groups: str) -> pd.DataFrame:
+    likelihood, uncertainty = fit.regression.likelihood, fit.uncertainty
+    kind, levels = checked_kind(likelihood, kind, q, ("quantile", "mean", "response"))
+    level = checked_level(level)
+    drawn = isinstance(uncertainty, PosteriorDraws)
+
+    def ends(eta: Predictors, at: float, marginal: Marginal | None) -> np.ndarray:
+        if isinstance(uncertainty, DeltaMethod):
+            if kind == "response":
+                return new_observation.widened_plug_in(likelihood, eta, uncertainty, level)
+            if kind == "quantile" and likelihood.masses:
+                return new_observation.mixture_quantile(likelihood, eta, uncertainty, level, at)
+        elif kind == "response":
+            return new_observation.posterior_predictive(likelihood, eta, level, marginal)
+        target = targets.mean(likelihood) if kind == "mean" else targets.quantile(likelihood, at, drawn)
+        return uncertainty.interval(target.working(eta, uncertainty.approximate), target.back, level)
+
+    few = new_observation.representative(fit.regression, uncertainty.values) if kind == "response" and drawn else None
+    return _tabulate(fit.regression, uncertainty, new, groups, level, ends, "q", levels, few)
+
+
+def exceedance(fit: "Fit", threshold: Any, new: Any, level: float, groups: str) -> pd.DataFrame:
+    likelihood, uncertainty = fit.regression.likelihood, fit.uncertainty
+    thresholds, level = checked_numbers("threshold", threshold), checked_level(level)
+
+    def ends(eta: Predictors, at: float, marginal: Marginal | None) -> np.ndarray:
+        target = targets.exceedance(likelihood, at)
+        working = target.working(eta, uncertainty.approximate)
+        result = uncertainty.interval(working, target.back, level)
+        if isinstance(uncertainty, PosteriorDraws):
+            # The chance for a new observation is the posterior mean of the chance, not its median.
+            defined = np.broadcast_to(eta["mu"] > 0 if likelihood.link.positive else True, working.shape)
+            result[0] = target.back(working).sum(axis=0, where=defined) / np.maximum(defined.sum(axis=0), 1)
+            if marginal is not None:
+                fresh = marginal.rows
+                above = result[0, fresh] < 0.5  # the smaller tail is the more accurate
+                logs = marginal.log_tail(np.full(len(fresh), at), fresh, above)
+                result[0, fresh] = np.where(above, np.exp(logs), -np.expm1(logs))
+            # Far in a tail a few draws carry the mean, which then lies beyond the others' interval.
+            result[1:] = np.minimum(result[0], result[1]), np.maximum(result[0], result[2])
+        return result
+
+    return _tabulate(fit.regression, uncertainty, new, groups, level, ends, "threshold", thresholds)
+
+
+def rows_for(regression: Regression, new: Any, groups: str) -> Rows:
+    """The design's blocks for the table `new`, or for the fitted rows if there is none."""
+    require_choice("value of groups", groups, ("known", "new", "none"))
+    design = regression.design
+    if new is None:
+        return Rows(design.blocks, design.index, np.ones(len(design.index), dtype=bool))
+    if groups != "new":
+        return design.recipe.apply(new, groups=groups != "none")
+    table = design.recipe.read(new)
+    absent = [name for name in design.recipe.grouping_columns if name not in table and only_groups(design, name)]
+    filled = table.copy(deep=False)
+    for name in absent:
+        filled[name] = design.frame[name].array.take(np.zeros(len(table), dtype=int))
+    found = design.recipe.apply(filled)
+
+    def codes(term: GroupTerm) -> np.ndarray:
+        """Without its column, each row is a group of its own."""
+        unnamed = any(f":{name}:" in f":{term.name}:" for name in absent)
+        return np.arange(len(term.codes)) if unnamed else term.codes
+
+    return replace(found, blocks=recoded(found.blocks, codes))
+
+
+def warn_of_undefined(likelihood: Likelihood, labels: pd.Index, consequence: str, how: str = "is not") -> None:
+    if len(labels):
+        warn(
+            f"The {likelihood.link.name} link needs a positive linear predictor, and it {how} positive in "
+            f"{rows(labels)}, {consequence}. A model with link='log' is defined everywhere.",
+            DataWarning,
+        )
+
+
+@one_blas_thread()
+def _tabulate(
+    regression: Regression,
+    uncertainty: Uncertainty,
+    new: Any,
+    groups: str,
+    level: float,
+    ends: Callable[[Predictors, float, Marginal | None], np.ndarray],
+    name: str,
+    points: np.ndarray,
+    few: np.ndarray | None = None,
+) -> pd.DataFrame:
+    """`ends` for each row and each of `points`, which if they are a list become the index level `name`.
+
+    `few` are two small sets of draws, which stand for all of them in the rows for which they suffice.
+    """
+    likelihood, table = regression.likelihood, rows_for(regression, new, groups)
+    # Fresh levels are alike to a row taken alone. One code for all gives it one result in any table.
+    blocks = recoded(table.blocks, lambda term: term.codes.clip(len(term.levels) * (groups == "new"), len(term.levels)))
+    groups = "none" if groups == "none" else "known"
+    places = np.flatnonzero(table.complete)
+    result = np.full((len(table.index), points.size, len(COLUMNS)), np.nan)
+    doubt = np.zeros(len(table.index))
+
+    pending = np.arange(len(places))
+
+    def fill_from_few(block: slice) -> None:
+        assert few is not None
+        eta, other = (regression.layout.predictors(take(blocks, block), values) for values in few)
+        found = ends(eta, np.nan, None)
+        result[places[block], 0] = found.T
+        pending[block][new_observation.few_suffice(likelihood, eta, other, found)] = -1
+
+    def fill(block: slice) -> None:
+        own, where = take(blocks, pending[block]), places[pending[block]]
+        eta = regression.layout.predictors(own, uncertainty.values, groups)
+        unseen = groups != "none" and in_new_group(own, slice(None)).any()
+        marginal = Marginal.of(regression, own, uncertainty.values) if unseen else None
+        if likelihood.link.positive:
+            doubt[where] = uncertainty.not_positive(eta["mu"])
+        for number, at in enumerate(points.flat):
+            result[where, number] = ends(eta, float(at), marginal).T
+
+    if few is not None:
+        for_each(fill_from_few, list(row_blocks(len(places), few.shape[1] // 2)))
+        pending = pending[pending >= 0]
+    for_each(fill, list(row_blocks(len(pending), len(uncertainty.values) // 2)))
+    lost = doubt >= 0.5
+    result[lost] = np.nan
+    warn_of_undefined(likelihood, table.index[lost], "where the model says nothing and the result is NaN")
+    reached = doubt > (1 - level) / 2
+    if likelihood.link.positive and name == "q" and not likelihood.masses:
+        reached |= np.isin(result, likelihood.bounds).any(axis=(1, 2))
+    unsure = table.index[reached & ~lost]
+    warn_of_undefined(likelihood, unsure, "so the interval there is open or too short on one side", "may not be")
+    frame = pd.DataFrame(result.reshape(-1, len(COLUMNS)), columns=COLUMNS, copy=False)
+    if not points.ndim:
+        return frame.set_axis(table.index)
+    frame.index = table.index.repeat(points.size)
+    return frame.set_index(pd.Index(np.tile(points, len(table.index)), name=name), append=True)

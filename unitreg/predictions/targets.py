@@ -1,0 +1,159 @@
+"""What can be predicted, each as a function of the linear predictors on a scale without bounds."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+from scipy import special
+
+from unitreg.families import NUMPY
+from unitreg.predictions.surrogate import Function, Predictors
+from unitreg.regression import Conditional, Likelihood
+
+_HIGHEST_PROBIT = 8.0  # its probability is still below 1 in floating point
+
+type Approximation = Callable[[Function, Predictors, bool], np.ndarray]
+"""Evaluates a smooth function, costly or not, at many nearby predictors."""
+
+
+@dataclass(frozen=True)
+class Target:
+    """A quantity of a row's distribution. `back` is increasing, so it keeps the order of the draws.
+
+    A draw whose predictor is outside the link's range counts as lying beyond all the others.
+    """
+
+    working: Callable[[Predictors, Approximation], np.ndarray]
+    back: Callable[[np.ndarray], np.ndarray]
+
+
+@np.errstate(all="ignore")
+def unbounded(likelihood: Likelihood, y: np.ndarray) -> np.ndarray:
+    """The logit of a response that has a range, and the log of a positive one."""
+    lower, upper = likelihood.bounds
+    return np.log(y - lower) - (np.log(upper - y) if math.isfinite(upper) else 0.0)
+
+
+@np.errstate(all="ignore")
+def bounded(likelihood: Likelihood, working: np.ndarray) -> np.ndarray:
+    """The inverse of `unbounded`. Only infinite values give a bound."""
+    lower, upper = likelihood.bounds
+    y = lower + likelihood.width * special.expit(working) if math.isfinite(upper) else np.exp(working)
+    return np.where(np.isinf(working), np.where(working > 0, upper, lower), interior(likelihood, y))
+
+
+def interior(likelihood: Likelihood, y: np.ndarray) -> np.ndarray:
+    """The nearest values strictly between the bounds."""
+    lower, upper = likelihood.bounds
+    return np.clip(y, np.nextafter(lower, upper) + likelihood.width * 1e-308, np.nextafter(upper, lower))
+
+
+def continuous_part(likelihood: Likelihood, eta: Predictors) -> tuple[Likelihood, Predictors]:
+    """The likelihood without its point masses, and the predictors of that."""
+    part = replace(likelihood, masses=())
+    return part, {name: eta[name] for name in part.predictors}
+
+
+def at_bounds(law: Conditional) -> list[np.ndarray]:
+    """The chances of exactly the lower bound, and of exactly the upper one."""
+    return [np.exp(law.log_mass(np.float64(bound))) for bound in law.likelihood.bounds]
+
+
+def quantile(likelihood: Likelihood, q: float, drawn: bool) -> Target:
+    """The `q`-quantile, to be taken at a posterior's draws if `drawn`, and otherwise near a maximum."""
+    level_of_mu = 0.5 if likelihood.family.location == "median" else likelihood.tau
+    if q == level_of_mu and not likelihood.masses:
+        return _location(likelihood)
+    searched = not likelihood.family.has_tau
+    if drawn and searched and likelihood.masses:
+        return Target(partial(_mixture_quantile, likelihood, q), partial(bounded, likelihood))
+    working = _smooth(likelihood, lambda law, _: unbounded(likelihood, law.icdf(q)), searched)
+    return Target(working, partial(bounded, likelihood))
+
+
+def mean(likelihood: Likelihood) -> Target:
+    if likelihood.masses:
+        return Target(partial(_mixture_mean, likelihood), partial(bounded, likelihood))
+    if likelihood.family.location == "mean":
+        return _location(likelihood)
+    integrated = likelihood.family.has_tau
+    working = _smooth(likelihood, lambda law, _: unbounded(likelihood, law.mean()), integrated)
+    return Target(working, partial(bounded, likelihood))
+
+
+def exceedance(likelihood: Likelihood, threshold: float) -> Target:
+    working = _smooth(likelihood, lambda law, _: special.ndtri_exp(law.logccdf(np.float64(threshold))), True)
+    return Target(working, special.ndtr)
+
+
+def _rises(likelihood: Likelihood) -> bool:
+    return bool(likelihood.link.forward(0.5) > likelihood.link.forward(0.25))
+
+
+def _beyond(likelihood: Likelihood) -> float:
+    """Where `mu` goes, on an unbounded scale, as its predictor falls."""
+    return -math.inf if _rises(likelihood) else math.inf
+
+
+def _smooth(
+    likelihood: Likelihood, quantity: Callable[[Conditional, Predictors], np.ndarray], costly: bool
+) -> Callable[[Predictors, Approximation], np.ndarray]:
+    """`quantity` by way of an approximation.
+
+    A weak shape's draws span many powers of ten, so it enters as shape / (shape + mu), which needs few nodes.
+    """
+    weak = [s.name for s in likelihood.family.shapes if costly and s.weak and s.in_response_units]
+
+    def log_mu(eta: Predictors) -> np.ndarray:
+        return np.nan_to_num(likelihood.link.inverse(NUMPY, eta["mu"]).log)
+
+    def function(at: Predictors) -> np.ndarray:
+        shapes = {name: special.logit(np.clip(at[name], 1e-16, 1 - 1e-16)) + log_mu(at) for name in weak}
+        law = Conditional(likelihood, {**at, **shapes})
+        values = quantity(law, at)
+        return np.where(law.undefined, _beyond(likelihood), values) if law.undefined.any() else values
+
+    def working(eta: Predictors, approximate: Approximation) -> np.ndarray:
+        shares = {name: special.expit(eta[name] - log_mu(eta)) for name in weak}
+        return approximate(function, {**eta, **shares}, costly)
+
+    return working
+
+
+def _location(likelihood: Likelihood) -> Target:
+    """`mu` itself, whose draws are in the order of its predictor's: only the chosen ones need the link."""
+    rises = _rises(likelihood)
+
+    def back(working: np.ndarray) -> np.ndarray:
+        eta = dict.fromkeys(likelihood.predictors, np.zeros(())) | {"mu": working if rises else -working}
+        law = Conditional(likelihood, eta)
+        return np.where(law.undefined, likelihood.bounds[0 if rises else 1], law.location())
+
+    return Target(lambda eta, _: eta["mu"] if rises else -eta["mu"], back)
+
+
+def _mixture_mean(likelihood: Likelihood, eta: Predictors, approximate: Approximation) -> np.ndarray:
+    part, own = continuous_part(likelihood, eta)
+    target, law = mean(part), Conditional(likelihood, eta)
+    inside = target.back(target.working(own, approximate))
+    shares = at_bounds(law)
+    ends = sum(s * bound for s, bound in zip(shares, likelihood.bounds, strict=True) if math.isfinite(bound))
+    return unbounded(likelihood, (1 - sum(shares)) * inside + ends)
+
+
+def _mixture_quantile(likelihood: Likelihood, q: float, eta: Predictors, approximate: Approximation) -> np.ndarray:
+    """The mixture's quantile has a kink at a mass. The continuous part's is smooth, also in its level."""
+    part, own = continuous_part(likelihood, eta)
+    law = Conditional(likelihood, eta)
+    at_lower, at_upper = at_bounds(law)
+    below, above = q - at_lower, 1 - q - at_upper
+    inside = (below > 0) & (above > 0)
+    with np.errstate(all="ignore"):
+        probit = np.minimum(special.ndtri(below / (below + above)), _HIGHEST_PROBIT)
+    # A draw at a mass borrows another's level, so as not to widen the range to be approximated.
+    spare = np.nan_to_num(probit.max(axis=0, where=inside, initial=-np.inf), neginf=0.0)
+    working = _smooth(part, lambda law, at: unbounded(part, law.icdf(special.ndtr(at["probit"]))), True)
+    values = working({**own, "probit": np.where(inside, probit, spare)}, approximate)
+    return np.where(inside | law.undefined, values, np.where(below <= 0, -np.inf, np.inf))

@@ -1,0 +1,109 @@
+"""How a fit's uncertainty reaches a prediction: through posterior draws, or by the delta method."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import special
+
+from unitreg.predictions.arguments import median_and_ends
+from unitreg.predictions.surrogate import Function, Predictors, interpolate
+
+type Back = Callable[[np.ndarray], np.ndarray]
+
+_STEP = 1e-3  # in standard errors
+
+
+@dataclass(frozen=True)
+class PosteriorDraws:
+    """Medians and equal-tailed intervals of a quantity's draws, which lie along the first axis."""
+
+    values: np.ndarray
+
+    def approximate(self, function: Function, eta: Predictors, costly: bool) -> np.ndarray:
+        return interpolate(function, eta, len(self.values) // (4 if costly else 40))
+
+    def not_positive(self, eta: np.ndarray) -> np.ndarray:
+        """The probability, for each column, that it is at most zero."""
+        return np.count_nonzero(eta <= 0, axis=0) / len(eta)
+
+    @np.errstate(invalid="ignore")
+    def interval(self, working: np.ndarray, back: Back, level: float) -> np.ndarray:
+        """The estimate, lower and upper end of each column of `back(working)`, as `numpy.quantile` gives."""
+        positions = (len(working) - 1) * median_and_ends(level)
+        ranks = positions.astype(int)
+        below, above = back(_neighbours(np.array(working.T, order="C"), ranks))
+        share = (positions - ranks)[:, None]
+        return np.where((share == 0) | (below == above), below, (1 - share) * below + share * above)
+
+
+def _neighbours(values: np.ndarray, ranks: np.ndarray) -> np.ndarray:
+    """Each row's order statistics at `ranks` (middle, low, high) and at the next ones: (2, 3, rows).
+
+    NumPy selects one rank with vector instructions but several at once without, so the halves go in turn.
+    """
+    middle, low, high = ranks
+    if not low < middle < high < values.shape[1] - 1:
+        values.sort(axis=1)
+        return values.T[np.minimum([ranks, ranks + 1], values.shape[1] - 1)]
+    values.partition(middle, axis=1)
+    values[:, :middle].partition(low, axis=1)
+    values[:, middle + 1 :].partition(high - middle - 1, axis=1)
+    following = (slice(middle + 1, high + 1), slice(low + 1, middle + 1), slice(high + 1, None))
+    return np.array([values.T[ranks], [values[:, part].min(axis=1) for part in following]])
+
+
+@dataclass(frozen=True)
+class DeltaMethod:
+    """Estimates and intervals from a quantity at the maximum, and a small step each way along each axis.
+
+    Standard errors are widened by sqrt(n / (n - k)) and referred to t on n - k degrees of freedom, which is
+    exact for a normal linear model and keeps the coverage in small samples.
+    """
+
+    values: np.ndarray
+    widening: float
+    freedom: float
+
+    @classmethod
+    def at(cls, point: np.ndarray, root: np.ndarray, n: float, k: int) -> "DeltaMethod":
+        """For `n` observations and `k` coefficients of `mu`."""
+        freedom = max(n - k, 1.0)
+        values = np.vstack([point, point + _STEP * root.T, point - _STEP * root.T])
+        return cls(values, math.sqrt(max(n / freedom, 1.0)), freedom)
+
+    @np.errstate(all="ignore")
+    def approximate(self, function: Function, eta: Predictors, costly: bool = False) -> np.ndarray:
+        """The tangent plane of `function`, at two evaluations for each predictor, not each parameter."""
+        centre = {name: value[:1] for name, value in eta.items()}
+        result = function(centre)
+        for name, value in eta.items():
+            moves = value - value[:1]
+            step = np.maximum(np.abs(moves).max(axis=0), 1e-300)
+            up, down = function(centre | {name: centre[name] + np.array([step, -step])})
+            change = np.where(up == down, 0.0, (up - down) / (2 * step)) * moves
+            change[0] = 0.0
+            result = result + change
+        return result
+
+    @np.errstate(invalid="ignore")
+    def standard_error(self, working: np.ndarray) -> np.ndarray:
+        up, down = np.split(working[1:], 2)
+        return np.linalg.norm(np.where(up == down, 0.0, up - down), axis=0) / (2 * _STEP)
+
+    def multiplier(self, level: float) -> float:
+        return float(special.stdtrit(self.freedom, (1 + level) / 2)) * self.widening
+
+    def not_positive(self, eta: np.ndarray) -> np.ndarray:
+        """1 for each column that is at most zero at the maximum, and otherwise 0."""
+        return (eta[0] <= 0).astype(float)
+
+    @np.errstate(invalid="ignore")
+    def interval(self, working: np.ndarray, back: Back, level: float) -> np.ndarray:
+        """The estimate, lower and upper end of each column of `back(working)`."""
+        half = self.multiplier(level) * self.standard_error(working)
+        return back(np.array([working[0], working[0] - half, working[0] + half]))
+
+
+type Uncertainty = PosteriorDraws | DeltaMethod

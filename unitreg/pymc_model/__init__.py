@@ -1,0 +1,1 @@
+"""A regression as a PyMC model, and PyMC's draws as ours."""

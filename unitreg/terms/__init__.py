@@ -1,0 +1,1 @@
+"""The kinds of term that a linear predictor is the sum of."""

@@ -1,0 +1,1 @@
+"""How well a regression fits: scores, cross-validation, tests and checks."""
