@@ -2,10 +2,13 @@
 
 import difflib
 import numbers
+import secrets
 import warnings
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 _SHOWN = 8
 
@@ -71,3 +74,12 @@ def require_count(what: str, value: Any, least: int, most: int = 2**63 - 1) -> i
         span = f"of at least {least}" if most == 2**63 - 1 else f"from {least} to {most:,}"
         raise ModelError(f"{what} must be a whole number {span}, not {value!r}.")
     return int(value)
+
+
+def checked_seed(seed: int | np.random.Generator | None) -> int:
+    """The user's seed, or a fresh one that is recorded so that the run can be repeated."""
+    if seed is None:
+        return secrets.randbits(32)
+    if isinstance(seed, np.random.Generator):
+        return int(seed.integers(2**32))
+    return require_count("seed", seed, 0)

@@ -4,9 +4,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from unitreg import fits, inference
-from unitreg.errors import DataWarning, ModelError, require_choice, warn
+from unitreg.errors import DataWarning, ModelError, checked_seed, require_choice, warn
 from unitreg.formulas.lookalikes import warn_of_lookalikes
-from unitreg.inference.samplers.sampling import checked_seed
 from unitreg.regression import Prior, specify
 from unitreg.regression.regression import at_quantile
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from unitreg.errors import ModelError, require_count
-from unitreg.inference.samplers.sampling import one_blas_thread
+from unitreg.threads import one_blas_thread
 
 _WORTH_PROCESSES = 8.0  # seconds of work left; a process takes a few to start and import
 _WARM_UP = 10.0  # seconds of the first task that may be imports and compilation rather than work

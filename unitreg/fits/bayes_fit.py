@@ -11,10 +11,10 @@ from unitreg.errors import require_count
 from unitreg.fits import idata, posterior_summary
 from unitreg.fits.fit import Fit
 from unitreg.inference.outcomes import Draws
-from unitreg.inference.samplers.sampling import one_blas_thread
 from unitreg.predictions.arguments import require_room
 from unitreg.predictions.uncertainty import PosteriorDraws
 from unitreg.regression import Regression
+from unitreg.threads import one_blas_thread
 from unitreg.validation import checks
 
 if TYPE_CHECKING:

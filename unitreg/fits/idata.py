@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from unitreg.errors import DataError, some
-from unitreg.inference.samplers.sampling import one_blas_thread
 from unitreg.predictions.arguments import generator, require_room
 from unitreg.predictions.blocks import pointwise, row_blocks
 from unitreg.predictions.simulate import replicate
 from unitreg.regression import Layout, Regression
 from unitreg.regression.design import Design
 from unitreg.regression.variables import EFFECT, place, response_name, row_labels, variables
+from unitreg.threads import one_blas_thread
 
 if TYPE_CHECKING:
     import xarray as xr

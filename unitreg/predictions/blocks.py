@@ -6,9 +6,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from unitreg.inference.samplers.nutpie_bridge import cores
 from unitreg.regression import Conditional, Regression
 from unitreg.terms.blocks import Block, GroupTerm
+from unitreg.threads import cores
 
 _CELLS = 2**17  # a megabyte an array, so that a formula's temporaries stay in cache
 _FEWEST_ROWS = 8

@@ -9,7 +9,6 @@ import pandas as pd
 from scipy import special
 
 from unitreg.errors import ModelError, some, suggestion
-from unitreg.inference.samplers.sampling import one_blas_thread
 from unitreg.predictions import targets
 from unitreg.predictions.alignment import on_fitted_rows
 from unitreg.predictions.arguments import checked_kind, checked_level, median_and_ends
@@ -21,6 +20,7 @@ from unitreg.predictions.uncertainty import DeltaMethod, PosteriorDraws, Uncerta
 from unitreg.regression import Regression
 from unitreg.regression.design import Design
 from unitreg.terms.blocks import Block
+from unitreg.threads import one_blas_thread
 
 if TYPE_CHECKING:
     from unitreg.fits.fit import Fit

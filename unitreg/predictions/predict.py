@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 from unitreg.errors import DataWarning, require_choice, rows, warn
-from unitreg.inference.samplers.sampling import one_blas_thread
 from unitreg.predictions import new_observation, targets
 from unitreg.predictions.arguments import checked_kind, checked_level, checked_numbers
 from unitreg.predictions.blocks import for_each, recoded, row_blocks, take
@@ -18,6 +17,7 @@ from unitreg.predictions.surrogate import Predictors
 from unitreg.predictions.uncertainty import DeltaMethod, PosteriorDraws, Uncertainty
 from unitreg.regression import Likelihood, Regression
 from unitreg.terms.blocks import GroupTerm, Rows
+from unitreg.threads import one_blas_thread
 
 if TYPE_CHECKING:
     from unitreg.fits.fit import Fit

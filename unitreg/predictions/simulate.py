@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from unitreg.errors import require_count
-from unitreg.inference.samplers.sampling import one_blas_thread
 from unitreg.predictions.arguments import generator, require_room
 from unitreg.predictions.blocks import conditional_on, row_blocks
 from unitreg.predictions.predict import rows_for, warn_of_undefined
 from unitreg.regression import Regression
 from unitreg.terms.blocks import Block
+from unitreg.threads import one_blas_thread
 
 if TYPE_CHECKING:
     from unitreg.fits.fit import Fit

@@ -12,12 +12,12 @@ import pandas as pd
 
 from unitreg import errors
 from unitreg.fits.idata import AUTOMATIC_ROWS, n_observations
-from unitreg.inference.samplers.nutpie_bridge import cores
 from unitreg.predictions.blocks import MOST_THREADS, log_sum_exp, row_blocks
 from unitreg.predictions.new_groups import in_new_group
 from unitreg.predictions.observed import row_weights
 from unitreg.regression import Regression
 from unitreg.terms.blocks import GroupTerm
+from unitreg.threads import cores
 from unitreg.validation.refits import with_new_levels
 from unitreg.validation.reporting import gather, warn_of
 from unitreg.validation.scores import log_likelihood

@@ -8,8 +8,8 @@ from unitreg.errors import ModelError
 from unitreg.inference.geometry.whitened import Whitened
 from unitreg.inference.outcomes import Draws
 from unitreg.inference.samplers.diagnostics import problems_of
-from unitreg.inference.samplers.nutpie_bridge import cores
 from unitreg.progress import Progress
+from unitreg.threads import cores
 
 _MOST_K = 0.7
 _FEWEST_PROPOSALS = 1000  # for Pareto k to mean something

@@ -3,7 +3,6 @@
 nutpie has no public route for a C function, and its conversion to ArviZ takes longer than a small fit.
 """
 
-import os
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -13,6 +12,7 @@ import numpy as np
 from unitreg.compiler.machine import Compiled, driver
 from unitreg.errors import ModelError
 from unitreg.progress import Progress
+from unitreg.threads import cores
 
 _STATS = {
     "diverging": "diverging",
@@ -31,10 +31,6 @@ _POLL_SECONDS = 0.1
 class Run:
     results: np.ndarray  # (chain, draw, results)
     stats: dict[str, np.ndarray]
-
-
-def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def run_nuts(

@@ -6,9 +6,9 @@ import numpy as np
 from scipy.special import expit, logit
 
 from unitreg.distributions.pytensor_setup import float64
-from unitreg.errors import ModelError
+from unitreg.errors import ModelError, checked_seed
 from unitreg.inference.prior_density import density_program
-from unitreg.inference.samplers.sampling import checked_seed, checked_size, sample
+from unitreg.inference.samplers.sampling import checked_size, sample
 from unitreg.regression import Prior, Regression
 from unitreg.regression.placed_priors import PlacedPrior
 from unitreg.regression.prior import pymc_class

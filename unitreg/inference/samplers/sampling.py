@@ -1,18 +1,12 @@
 """From a regression to draws: check the request, find the geometry, and hand over to a method."""
 
-import secrets
-import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
-from functools import cache
 from typing import Any
 
-import numpy as np
-
-from unitreg.errors import ModelError, require_choice, require_count
+from unitreg.errors import ModelError, checked_seed, require_choice, require_count
 from unitreg.inference.outcomes import Draws
 from unitreg.progress import Progress
 from unitreg.regression import Regression
+from unitreg.threads import one_blas_thread
 
 MOST_NUMBERS = 500_000_000
 """The most chains × draws × parameters that one fit may hold: 4 GB."""
@@ -54,38 +48,3 @@ def checked_size(regression: Regression, draws: Any, chains: Any, fewest: int = 
             f"({MOST_DRAWS:,} draws, and {MOST_NUMBERS:,} numbers). Take fewer draws or chains."
         )
     return draws, chains
-
-
-def checked_seed(seed: Any) -> int:
-    """The user's seed, or a fresh one that is recorded so that the run can be repeated."""
-    if seed is None:
-        return secrets.randbits(32)
-    if isinstance(seed, np.random.Generator):
-        return int(seed.integers(2**32))
-    return require_count("seed", seed, 0)
-
-
-_limiters: list[Any] = []
-_limiting = threading.Lock()
-
-
-@contextmanager
-def one_blas_thread() -> Iterator[None]:
-    """BLAS threads spin for a while after each call, on the cores that the chains need.
-
-    The limit is the whole process's, so overlapping fits undo theirs in the reverse order of setting them.
-    """
-    with _limiting:
-        _limiters.append(_thread_pools().limit(limits=1, user_api="blas"))
-    try:
-        yield
-    finally:
-        with _limiting:
-            _limiters.pop().restore_original_limits()
-
-
-@cache
-def _thread_pools() -> Any:
-    from threadpoolctl import ThreadpoolController
-
-    return ThreadpoolController()
