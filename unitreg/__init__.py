@@ -11,11 +11,11 @@ from unitreg.errors import ConvergenceWarning, DataError, DataWarning, FitWarnin
 if TYPE_CHECKING:
     from unitreg import datasets, plots, stats, studies
     from unitreg.distributions import bambi_family
-    from unitreg.fits import BayesFit, MLFit, QuantilePaths, fit_distribution, load
-    from unitreg.fits.compare import compare
     from unitreg.model import Model
     from unitreg.progress import set_progress
     from unitreg.regression import Prior
+    from unitreg.results import BayesFit, MLFit, QuantilePaths, fit_distribution, load
+    from unitreg.results.compare import compare
     from unitreg.tables.files import read_table
 
 __version__ = "0.1.0"
@@ -49,10 +49,10 @@ _HOMES = {
     "Model": "model",
     "Prior": "regression",
     "bambi_family": "distributions",
-    "compare": "fits.compare",
+    "compare": "results.compare",
     "read_table": "tables.files",
     "set_progress": "progress",
-} | dict.fromkeys(("BayesFit", "MLFit", "QuantilePaths", "fit_distribution", "load"), "fits")
+} | dict.fromkeys(("BayesFit", "MLFit", "QuantilePaths", "fit_distribution", "load"), "results")
 
 
 def __getattr__(name: str) -> Any:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from unitreg import fits, inference
+from unitreg import inference, results
 from unitreg.errors import DataWarning, ModelError, checked_seed, require_choice, warn
 from unitreg.formulas.lookalikes import warn_of_lookalikes
 from unitreg.regression import Prior, specify
@@ -109,7 +109,7 @@ class Model:
 
     def fit(
         self, draws: int = 1000, chains: int = 4, seed: int | None = None, progress: bool = True, method: str = "nuts"
-    ) -> fits.BayesFit:
+    ) -> results.BayesFit:
         """Sample the posterior. There is nothing to tune: the sampler takes more care when its checks fail.
 
         Parameters
@@ -134,23 +134,23 @@ class Model:
             The family does not fit the quantile asked for, or the data cannot separate some terms.
         """
         run = inference.sample(self.regression, draws=draws, chains=chains, seed=seed, progress=progress, method=method)
-        fit = fits.BayesFit(self.regression, run)
+        fit = results.BayesFit(self.regression, run)
         fit.warn()
         return fit
 
-    def fit_mle(self) -> fits.MLFit:
+    def fit_mle(self) -> results.MLFit:
         """Fit by maximum likelihood, which ignores the priors.
 
         Standard errors come from the observed information. An optimum at a boundary, or a failed search, is
         reported as that and has none. Group effects and penalised smooths need `fit`.
         """
-        fit = fits.MLFit(self.regression, inference.maximise(self.regression))
+        fit = results.MLFit(self.regression, inference.maximise(self.regression))
         fit.warn()
         return fit
 
     def fit_quantiles(
         self, taus: Iterable[float], *, method: str = "nuts", constant_shape: bool = False, **options: Any
-    ) -> fits.QuantilePaths:
+    ) -> results.QuantilePaths:
         """One fit for each quantile, to see how the coefficients change between the tails.
 
         For the quantiles themselves, ``fit.predict(q=[...])`` from one fit is simpler and never crosses.
@@ -177,17 +177,17 @@ class Model:
         by_tau: dict[float, Any] = {}
         for tau, regression in sorted(dict(zip(map(float, levels), regressions, strict=True)).items()):
             if method == "mle":
-                by_tau[tau] = fits.MLFit(regression, inference.maximise(regression))
+                by_tau[tau] = results.MLFit(regression, inference.maximise(regression))
             else:
-                by_tau[tau] = fits.BayesFit(regression, inference.sample(regression, method=method, **options))
-        paths = fits.QuantilePaths(by_tau)
+                by_tau[tau] = results.BayesFit(regression, inference.sample(regression, method=method, **options))
+        paths = results.QuantilePaths(by_tau)
         paths.warn()
         return paths
 
     def sample_prior(self, draws: int = 1000, seed: int | None = None) -> "xarray.DataTree":
         """Draws from the prior and the prior predictive distribution, as the DataTree that ArviZ takes."""
         seed = checked_seed(seed)
-        return fits.prior_tree(self.regression, inference.sample_prior(self.regression, draws, seed), seed)
+        return results.prior_tree(self.regression, inference.sample_prior(self.regression, draws, seed), seed)
 
     def to_pymc(self) -> "pymc.Model":
         """The same posterior as a PyMC model, to extend or to sample with any of PyMC's samplers."""

@@ -13,9 +13,9 @@ import unitreg as ur
 from tests.inference import cases, real_models
 from tests.inference.test_convergence import converged
 from unitreg.families import FAMILIES
-from unitreg.fits.idata import flat_values
 from unitreg.inference import log_prior
 from unitreg.regression.variables import variables
+from unitreg.results.idata import flat_values
 
 UNCOMPILED = Mode(linker="py", optimizer="fast_compile")
 pytestmark = pytest.mark.filterwarnings("ignore::unitreg.FitWarning")

@@ -13,8 +13,8 @@ import unitreg as ur
 from tests.inference import cases
 from tests.inference.test_convergence import converged
 from tests.regression.test_pymc_model import UNCOMPILED, assert_agree
-from unitreg.fits.idata import flat_values
 from unitreg.pymc_model import model as pymc_model
+from unitreg.results.idata import flat_values
 
 pytestmark = pytest.mark.filterwarnings("ignore::unitreg.UnitregWarning")
 QUIETLY = {"progressbar": False, "compile_kwargs": {"mode": UNCOMPILED}}

@@ -7,8 +7,8 @@ import pandas as pd
 from scipy.special import expit
 
 from unitreg import inference
-from unitreg.fits import BayesFit, MLFit
 from unitreg.regression import specify
+from unitreg.results import BayesFit, MLFit
 
 
 @cache

@@ -9,8 +9,8 @@ from scipy.special import expit
 
 import unitreg as ur
 from tests.results.example_fits import bayes, example, ml, table
-from unitreg.fits import BayesFit, MLFit, QuantilePaths
 from unitreg.predictions.residuals import log_tails
+from unitreg.results import BayesFit, MLFit, QuantilePaths
 from unitreg.validation.checks import Calibration
 
 pytestmark = pytest.mark.filterwarnings("error")

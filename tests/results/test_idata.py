@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 
 import unitreg as ur
 from tests.results.example_fits import bayes, example, law, table
-from unitreg.fits import idata, prior_tree
+from unitreg.results import idata, prior_tree
 
 pytestmark = pytest.mark.filterwarnings("error")
 

@@ -17,9 +17,9 @@ from pandas.testing import assert_frame_equal
 
 import unitreg as ur
 from tests.results.example_fits import EVERY_FIT, example, ml, table
-from unitreg.fits import netcdf
-from unitreg.fits.saving import decode, encode
 from unitreg.regression import placed_priors
+from unitreg.results import netcdf
+from unitreg.results.saving import decode, encode
 
 pytestmark = pytest.mark.filterwarnings("error")
 SAVED = Path(__file__).parent / "saved"

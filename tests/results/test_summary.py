@@ -11,7 +11,7 @@ from scipy import stats
 import unitreg as ur
 from tests import lep_tables, shared
 from tests.results.example_fits import EVERY_FIT, bayes, example, ml, table
-from unitreg.fits import MLFit
+from unitreg.results import MLFit
 
 pytestmark = pytest.mark.filterwarnings("error")
 

@@ -12,8 +12,8 @@ from unitreg.cli.messages import NotConverged, UsageError
 from unitreg.cli.options import COMPARING, MODEL, PREDICTING, READING, SAMPLING, given
 from unitreg.errors import ConvergenceWarning, DataWarning, FitWarning, rows, warn
 from unitreg.families import get_family
-from unitreg.fits import Fit, load
 from unitreg.model import Model
+from unitreg.results import Fit, load
 from unitreg.tables.frames import require_columns
 from unitreg.tables.sources import TableFile
 
@@ -41,7 +41,7 @@ def fit(options: Namespace) -> None:
 
 
 def compare(options: Namespace) -> None:
-    from unitreg.fits.compare import compare as rank
+    from unitreg.results.compare import compare as rank
 
     names = dict.fromkeys(name for word in options.family for name in word.replace(",", " ").split())
     if len(names) < 2:

@@ -6,8 +6,8 @@ from pathlib import Path
 from unitreg.cli.messages import translated
 from unitreg.cli.output import as_csv, write_text
 from unitreg.errors import DataError, FitWarning, ModelError, warn
-from unitreg.fits import Fit
 from unitreg.regression.design import Recipe
+from unitreg.results import Fit
 
 SAVED_FIT = "fit.nc"
 _MOST_COVARIATES = 20

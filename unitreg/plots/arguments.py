@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from unitreg.errors import ModelError, require_choice
-from unitreg.fits import DistributionFit, Fit, QuantilePaths
+from unitreg.results import DistributionFit, Fit, QuantilePaths
 
 
 def checked_fit(fit: Any) -> Fit:

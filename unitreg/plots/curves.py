@@ -11,12 +11,12 @@ from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties
 
 from unitreg.errors import DataWarning, ModelError
-from unitreg.fits import Fit
 from unitreg.plots import canvas, covariates
 from unitreg.plots.arguments import checked_fit
 from unitreg.plots.covariates import Setting
 from unitreg.predictions.arguments import checked_kind
 from unitreg.regression.design import Design
+from unitreg.results import Fit
 
 _MOST_TICKS = 80
 _INCHES_A_TICK = 0.14

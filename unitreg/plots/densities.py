@@ -10,7 +10,6 @@ from matplotlib.figure import Figure
 from scipy import special
 
 from unitreg.errors import ModelError
-from unitreg.fits import Fit
 from unitreg.plots import canvas
 from unitreg.plots.arguments import chosen, named_fits
 from unitreg.plots.covariates import Setting
@@ -19,6 +18,7 @@ from unitreg.predictions.arguments import checked_level, median_and_ends
 from unitreg.predictions.observed import Observed
 from unitreg.predictions.targets import at_bounds
 from unitreg.regression import Conditional
+from unitreg.results import Fit
 from unitreg.terms.blocks import Block
 
 _TITLES = {"density": "Density", "cdf": "Cumulative probability", "hazard": "Hazard"}

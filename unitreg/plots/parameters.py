@@ -10,10 +10,10 @@ from numpy.polynomial import Polynomial
 from scipy import special
 
 from unitreg.errors import ModelError
-from unitreg.fits import MLFit, QuantilePaths
 from unitreg.plots import canvas
 from unitreg.plots.arguments import checked_fit, chosen
 from unitreg.predictions.arguments import checked_level
+from unitreg.results import MLFit, QuantilePaths
 
 _MOST_PANELS = 16
 _MANY_ROWS = 5000

@@ -7,13 +7,13 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from unitreg.fits import Fit
 from unitreg.plots import canvas
 from unitreg.plots.arguments import named_fits
 from unitreg.plots.empirical import Empirical, thinned, unweighted
 from unitreg.plots.envelope import envelope, positions
 from unitreg.predictions.arguments import checked_level
 from unitreg.predictions.residuals import log_tails
+from unitreg.results import Fit
 
 _MOST_POINTS = 600
 _SIMULATED = 500_000

@@ -7,12 +7,12 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from unitreg.errors import ModelError, require_count
-from unitreg.fits import BayesFit, Fit
 from unitreg.plots import canvas
 from unitreg.plots.arguments import chosen
 from unitreg.plots.empirical import Empirical, draw_bars, unweighted
 from unitreg.predictions.arguments import checked_level, generator, median_and_ends, require_room
 from unitreg.predictions.simulate import replicate
+from unitreg.results import BayesFit, Fit
 
 _MOST_ROWS = 10_000
 _GRID = 300

@@ -9,13 +9,13 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from scipy import special
 
-from unitreg.fits import Fit
 from unitreg.plots import canvas
 from unitreg.plots.arguments import checked_fit, chosen
 from unitreg.plots.empirical import thinned, unweighted
 from unitreg.plots.envelope import envelope, positions
 from unitreg.predictions.arguments import checked_level
 from unitreg.predictions.residuals import log_tails, normal_scores
+from unitreg.results import Fit
 
 _KINDS = ["qq", "cox_snell", "fitted"]
 _EDGE = 8.0  # a QLEP residual can be in the millions, and would flatten all the others

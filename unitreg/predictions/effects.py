@@ -23,7 +23,7 @@ from unitreg.terms.blocks import Block
 from unitreg.threads import one_blas_thread
 
 if TYPE_CHECKING:
-    from unitreg.fits.fit import Fit
+    from unitreg.results.fit import Fit
 
 _MOST_GROUPS = 10_000
 

@@ -20,7 +20,7 @@ from unitreg.terms.blocks import GroupTerm, Rows
 from unitreg.threads import one_blas_thread
 
 if TYPE_CHECKING:
-    from unitreg.fits.fit import Fit
+    from unitreg.results.fit import Fit
 
 COLUMNS = ["estimate", "lower", "upper"]
 

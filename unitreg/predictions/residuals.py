@@ -13,7 +13,7 @@ from unitreg.predictions.blocks import conditional_on, row_blocks
 from unitreg.regression import Regression
 
 if TYPE_CHECKING:
-    from unitreg.fits.fit import Fit
+    from unitreg.results.fit import Fit
 
 
 def residuals(fit: "Fit", kind: str, seed: Any) -> pd.Series:

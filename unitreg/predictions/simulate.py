@@ -14,7 +14,7 @@ from unitreg.terms.blocks import Block
 from unitreg.threads import one_blas_thread
 
 if TYPE_CHECKING:
-    from unitreg.fits.fit import Fit
+    from unitreg.results.fit import Fit
 
 
 def simulate(fit: "Fit", new: Any, draws: int, seed: Any, groups: str) -> np.ndarray:

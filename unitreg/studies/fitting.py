@@ -9,11 +9,11 @@ from scipy import special
 
 from unitreg import inference
 from unitreg.errors import DataError, ModelError
-from unitreg.fits import DistributionFit, MLFit
-from unitreg.fits.ml_summary import slopes
-from unitreg.fits.posterior_summary import table_of_draws
 from unitreg.inference.outcomes import Optimum
 from unitreg.regression import Regression
+from unitreg.results import DistributionFit, MLFit
+from unitreg.results.ml_summary import slopes
+from unitreg.results.posterior_summary import table_of_draws
 from unitreg.studies.candidate import Candidate, stacks
 from unitreg.studies.measures import BOUNDARY, FAILED, FIELDS, REGULAR, STATUSES
 from unitreg.studies.quantities import Quantities

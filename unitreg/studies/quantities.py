@@ -8,9 +8,9 @@ from functools import partial
 import numpy as np
 
 from unitreg.families import TEXTBOOK
-from unitreg.fits.distribution_fit import converted
 from unitreg.regression import Likelihood, Regression, Reported
 from unitreg.regression.layout import prefix
+from unitreg.results.distribution_fit import converted
 from unitreg.studies.candidate import Candidate
 from unitreg.studies.truth import Truth
 

@@ -7,7 +7,7 @@ import numpy as np
 from unitreg.errors import ModelError
 from unitreg.families import Link
 from unitreg.families.textbook import Textbook
-from unitreg.fits.distribution_fit import converted
+from unitreg.results.distribution_fit import converted
 
 
 def link_values(form: Textbook, link: Link, given: Mapping[str, float]) -> np.ndarray:

@@ -11,11 +11,11 @@ import numpy as np
 import pandas as pd
 
 from unitreg import errors
-from unitreg.fits.idata import AUTOMATIC_ROWS, n_observations
 from unitreg.predictions.blocks import MOST_THREADS, log_sum_exp, row_blocks
 from unitreg.predictions.new_groups import in_new_group
 from unitreg.predictions.observed import row_weights
 from unitreg.regression import Regression
+from unitreg.results.idata import AUTOMATIC_ROWS, n_observations
 from unitreg.terms.blocks import GroupTerm
 from unitreg.threads import cores
 from unitreg.validation.refits import with_new_levels

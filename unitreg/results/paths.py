@@ -7,8 +7,8 @@ from typing import Any
 import pandas as pd
 
 from unitreg import errors
-from unitreg.fits.display import Page, Result, model_facts
-from unitreg.fits.fit import Fit
+from unitreg.results.display import Page, Result, model_facts
+from unitreg.results.fit import Fit
 
 
 class QuantilePaths(Result, Mapping[float, Fit]):

@@ -8,13 +8,13 @@ import pandas as pd
 
 from unitreg import inference
 from unitreg.errors import ModelError, require_choice, require_count
-from unitreg.fits import idata, ml_summary
-from unitreg.fits.fit import Fit
 from unitreg.inference.outcomes import Optimum
 from unitreg.predictions.arguments import checked_numbers, require_room
 from unitreg.predictions.observed import row_weights
 from unitreg.predictions.uncertainty import DeltaMethod
 from unitreg.regression import Regression
+from unitreg.results import idata, ml_summary
+from unitreg.results.fit import Fit
 from unitreg.validation import checks
 
 if TYPE_CHECKING:

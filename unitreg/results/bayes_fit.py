@@ -8,12 +8,12 @@ import pandas as pd
 
 from unitreg import inference
 from unitreg.errors import require_count
-from unitreg.fits import idata, posterior_summary
-from unitreg.fits.fit import Fit
 from unitreg.inference.outcomes import Draws
 from unitreg.predictions.arguments import require_room
 from unitreg.predictions.uncertainty import PosteriorDraws
 from unitreg.regression import Regression
+from unitreg.results import idata, posterior_summary
+from unitreg.results.fit import Fit
 from unitreg.threads import one_blas_thread
 from unitreg.validation import checks
 

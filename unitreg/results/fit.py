@@ -9,14 +9,14 @@ import numpy as np
 import pandas as pd
 
 from unitreg import errors
-from unitreg.fits import idata
-from unitreg.fits.display import Page, Result, model_facts
 from unitreg.predictions.effects import effects
 from unitreg.predictions.predict import exceedance, predict
 from unitreg.predictions.residuals import residuals
 from unitreg.predictions.simulate import simulate
 from unitreg.predictions.uncertainty import Uncertainty
 from unitreg.regression import Regression
+from unitreg.results import idata
+from unitreg.results.display import Page, Result, model_facts
 from unitreg.validation import checks
 
 if TYPE_CHECKING:
@@ -201,7 +201,7 @@ class Fit(Result):
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the fit and its rows to one netCDF file for `unitreg.load`, replacing any earlier file."""
-        from unitreg.fits.saving import save
+        from unitreg.results.saving import save
 
         save(self, path)
 

@@ -12,17 +12,17 @@ from typing import Any
 import numpy as np
 
 from unitreg.errors import DataError, ModelError
-from unitreg.fits import idata, netcdf
-from unitreg.fits.bayes_fit import BayesFit
-from unitreg.fits.distribution_fit import DistributionFit
-from unitreg.fits.fit import Fit
-from unitreg.fits.ml_fit import MLFit
-from unitreg.fits.posterior_summary import DIAGNOSTICS
 from unitreg.inference.outcomes import Draws, Optimum
 from unitreg.regression import Prior, Regression
 from unitreg.regression.design import Recipe
 from unitreg.regression.placed_priors import PlacedPrior
 from unitreg.regression.response import checked_likelihood, with_masses
+from unitreg.results import idata, netcdf
+from unitreg.results.bayes_fit import BayesFit
+from unitreg.results.distribution_fit import DistributionFit
+from unitreg.results.fit import Fit
+from unitreg.results.ml_fit import MLFit
+from unitreg.results.posterior_summary import DIAGNOSTICS
 from unitreg.tables.storage import damaged, frame_from_arrays, frame_to_arrays
 
 FORMAT_VERSION = 2

@@ -10,7 +10,7 @@ from unitreg.predictions.arguments import checked_level, median_and_ends
 from unitreg.regression.layout import prefix
 
 if TYPE_CHECKING:
-    from unitreg.fits.bayes_fit import BayesFit
+    from unitreg.results.bayes_fit import BayesFit
 
 DIAGNOSTICS = ("ess_bulk", "ess_tail", "r_hat")
 _NORMAL_MAD = 1.482602218505602  # makes the median absolute deviation a normal law's standard deviation

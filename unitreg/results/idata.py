@@ -24,7 +24,7 @@ AUTOMATIC_ROWS = 5_000
 def tree(groups: Mapping[str, "xr.Dataset"]) -> "xr.DataTree":
     import xarray as xr
 
-    from unitreg.fits.posterior_tree import PosteriorTree
+    from unitreg.results.posterior_tree import PosteriorTree
 
     attrs, kind = {"inference_library": "unitreg"}, PosteriorTree if "posterior_effects" in groups else xr.DataTree
     return kind.from_dict({name: group.assign_attrs(attrs) for name, group in groups.items()})

@@ -12,12 +12,12 @@ from unitreg import inference
 from unitreg.errors import DataError, DataWarning, ModelError, require_choice, warn
 from unitreg.families import LINKS, NUMPY, TEXTBOOK, Link
 from unitreg.families.textbook import Textbook
-from unitreg.fits import ml_summary
-from unitreg.fits.ml_fit import PROFILE_LEVEL, PROFILE_POINTS, MLFit
 from unitreg.inference.outcomes import Optimum
 from unitreg.predictions.arguments import checked_level
 from unitreg.predictions.blocks import pointwise
 from unitreg.regression import Regression, specify
+from unitreg.results import ml_summary
+from unitreg.results.ml_fit import PROFILE_LEVEL, PROFILE_POINTS, MLFit
 
 _SEARCH = 2.0 ** np.arange(-2, 12)  # steps outwards in search of a sign change
 

@@ -11,7 +11,7 @@ from unitreg.errors import require_choice
 from unitreg.predictions.arguments import checked_level
 
 if TYPE_CHECKING:
-    from unitreg.fits.ml_fit import MLFit
+    from unitreg.results.ml_fit import MLFit
 
 _STEP = 1e-4  # in standard errors: central differences are then right to about 1e-9
 _MOST_WALLED_CELLS = 2_000  # rows times coefficients
