@@ -1,5 +1,6 @@
 """Integrals over a new group's effects, against closed forms and brute-force quadrature on the same draws."""
 
+import warnings
 from functools import cache
 
 import numpy as np
@@ -44,10 +45,10 @@ def test_kfold_scores_tight_groups_as_the_closed_form_does():
         assert_allclose(result.elpd_i[rows], np.log(law.pdf(y[rows]).mean(axis=0)), atol=0.005)
 
 
-@pytest.mark.filterwarnings("ignore::unitreg.UnitregWarning")
 def test_loo_of_a_one_row_group_is_that_of_a_refit():
     fit = tight()
-    result, errors = fit.loo(), fit.prediction_error()
+    with warnings.catch_warnings(action="ignore", category=ur.FitWarning):  # of rows in the other groups
+        result, errors = fit.loo(), fit.prediction_error()
     densities = new_group(fit.regression, fit.samples).pdf(fit.regression.design.y[30:])
     assert (result.pareto_k[30:] < result.good_k).all()
     assert_allclose(result.elpd_i[30:], -np.log((1 / densities).mean(axis=0)), atol=0.03)
@@ -102,11 +103,12 @@ def test_every_familys_integral_matches_a_fine_grid(family):
     log_shapes, y = np.repeat([-3.0, 3.0], 2), np.tile([0.3, 0.97], 2)  # one of the shapes makes the law narrow
     means = {name: log_shapes + 0.1 * rng.normal(size=(10, 1)) for name in likelihood.shape_names}
     means["mu"], sd = 1 + 0.3 * rng.normal(size=(10, 4)), np.exp(0.2 * rng.normal(size=(10, 4)))
-    z, step = np.linspace(-8, 8, 3001, retstep=True)
-    z = z[:, None, None]
-    grid = np.exp(Conditional(likelihood, means | {"mu": means["mu"] + sd * z}).logpdf(y)) * stats.norm.pdf(z)
+    # A narrow law is a spike along mu, under 0.001 wide for unit_chen, so the grid is densest at the response.
+    eta = likelihood.link.forward(y) + 1e-4 * np.sinh(np.linspace(-12.5, 12.5, 2001))[:, None, None]
+    heights = np.exp(Conditional(likelihood, means | {"mu": eta}).logpdf(y)) * stats.norm.pdf(eta, means["mu"], sd)
+    exact = np.trapezoid(np.nan_to_num(heights), eta, axis=0).sum(axis=0)
     found = Marginal(likelihood, means, {"mu": sd}).log_draws(lambda law, rows: law.logpdf(y[rows]), np.arange(4))
-    assert_allclose(np.exp(found).sum(axis=0), np.nansum(grid, axis=(0, 1)) * step, rtol=0.01)
+    assert_allclose(np.exp(found).sum(axis=0), exact, rtol=0.01)
 
 
 def test_new_groups_need_no_column():

@@ -3,6 +3,7 @@ import os
 import pickle
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import h5py
@@ -53,6 +54,14 @@ def test_a_fit_survives_saving_and_pickling(method, name, path):
     fit.save(path)
     assert_same(ur.load(path), fit)
     assert_same(pickle.loads(pickle.dumps(fit)), fit)
+
+
+def test_the_samplers_retries_are_saved(path):
+    fit = example("bayes", "wig")
+    retried = type(fit)(fit.regression, replace(fit.draws, retries=("3 of the draws diverged",)))
+    retried.save(path)
+    assert ur.load(path).retries == retried.retries and "run 1 was discarded: 3 of" in repr(ur.load(path))
+    assert ur.load(SAVED / "bayes-1.nc").retries == ()
 
 
 def test_a_distribution_survives_saving_and_joblib(path):
@@ -146,7 +155,7 @@ def test_foreign_truncated_and_oversized_files(saved, monkeypatch):
 def edits(folder):
     (folder / "raw").write_bytes(bytes(80))
     return [
-        (lambda group: group.attrs.modify("format_version", 2), "version 2.*Upgrade"),
+        (lambda group: group.attrs.modify("format_version", 3), "version 3.*Upgrade"),
         (lambda group: group.update(extra=h5py.ExternalLink(str(folder / "raw"), "/")), "link to somewhere else"),
         (lambda group: group.update(extra=h5py.SoftLink("/observed_data")), "link to somewhere else"),
         (lambda group: group.create_dataset("extra", (10,), "f8", external=str(folder / "raw")), "outside the file"),

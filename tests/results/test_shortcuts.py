@@ -1,5 +1,6 @@
 """Thinned, interpolated and subsampled results, against the exact route on the rows that are hardest for them."""
 
+import warnings
 from dataclasses import replace
 from functools import cache
 
@@ -53,10 +54,10 @@ def test_interpolation_holds_at_high_leverage_and_far_in_the_tails(name):
             assert result.estimate.between(result.lower, result.upper).all()
 
 
-@pytest.mark.filterwarnings("ignore:The leave-one-out estimate is unreliable")
 def test_a_subsample_does_not_miss_a_rare_level():
     fit = rare_level()
-    full, part = fit.loo(), fit.loo(subsample=100)
+    with warnings.catch_warnings(action="ignore", category=ur.FitWarning):  # the rare rows have a high Pareto k
+        full, part = fit.loo(), fit.loo(subsample=100)
     assert part.loo_subsample_observations.min() > 2 and part.elpd_i.notnull().sum() == part.subsample_size == 100
     assert_allclose(part.pareto_k[:3], full.pareto_k[:3])
     assert_allclose(part.elpd_loo_approx[:3], full.elpd_i[:3])

@@ -2,6 +2,7 @@ import subprocess
 import sys
 from dataclasses import replace
 
+import arviz as az
 import numpy as np
 import pandas as pd
 import pytest
@@ -140,3 +141,18 @@ def test_printing_profiles_a_binding_constraint_only_on_small_data(copies, profi
     assert np.isfinite(fit.summary().lower["x"]) == profiled
     asked = fit.summary(interval="profile").loc["x"]
     assert asked.lower < asked.estimate < asked.upper
+
+
+@pytest.mark.parametrize("name", ["beta", "wig"])
+def test_the_diagnostics_are_those_of_arvizs_summary(name):
+    fit, columns = example("bayes", name), ["ess_bulk", "ess_tail", "r_hat"]
+    theirs = az.summary(fit.idata, round_to="none").rename(index=lambda label: label.removeprefix("coef[").rstrip("]"))
+    ours = fit.summary().rename(index=lambda label: label.rstrip("]"))
+    np.testing.assert_allclose(ours[columns], theirs.loc[ours.index, columns], rtol=1e-4)
+
+
+def test_one_chain_reports_no_r_hat():
+    fit = ur.Model("y ~ x", table(), "beta").fit(chains=1, draws=2000, seed=1)
+    assert fit.converged and fit.summary().r_hat.isna().all()
+    assert "R-hat needs two chains" in " ".join(repr(fit).split())
+    assert not {"nan", "r_hat"} & set(repr(fit).lower().replace(",", " ").split())

@@ -21,8 +21,9 @@ from unitreg.terms.blocks import Block
 type LogIntegrand = Callable[[Conditional, np.ndarray], np.ndarray]
 """The log of a density or probability under a law, whose last axis holds the rows at the given positions."""
 
-_FEWEST_NODES, _MOST_NODES = 4, 512
-_GENERATOR = 19  # of a Korobov lattice that is even at each power of two
+_FEWEST_NODES = 4
+_MOST_NODES = 2**21  # of a row, over all the draws, whose errors cancel
+_GENERATOR = 17797  # of a Korobov lattice that is even at each power of two
 _MEAN_ERROR = 4e-3  # relative, of a rule with half the nodes
 _DRAW_ERROR = 2e-2
 _PILOT_DRAWS, _PILOT_NODES, _PILOT_ROUNDS = 16, 33, 12
@@ -46,7 +47,7 @@ class Marginal:
     @property
     def rows(self) -> np.ndarray:
         """The positions of the rows that a new group's effect reaches."""
-        return np.flatnonzero(sum(sd.any(axis=0) for sd in self.sds.values()))
+        return np.flatnonzero(np.any([sd.any(axis=0) for sd in self.sds.values()], axis=0))
 
     def log_draws(self, integrand: LogIntegrand, rows: np.ndarray, each: bool = False) -> np.ndarray:
         """The log integrals (draws, `rows`), accurate on average over the draws, or one by one if `each`."""
@@ -77,7 +78,8 @@ class Marginal:
     def _integrate(self, integrand: LogIntegrand, rows: np.ndarray, each: bool) -> np.ndarray:
         means, sds = columns(self.means, rows), columns(self.sds, rows)
         # The same shifts for every row and call, so that a row's result depends on that row alone.
-        shifts = np.random.default_rng(0).random((len(means["mu"]), len(means)))
+        rng = np.random.default_rng(0)
+        shifts = rng.random((len(means["mu"]), len(means)))
         centre, scale = np.zeros((1, len(rows))), np.ones((1, len(rows)))
         if "mu" in sds:
             precision, pull, middle = self._pilot(integrand, rows)
@@ -94,7 +96,9 @@ class Marginal:
 
         count, pending = _FEWEST_NODES, np.arange(len(rows))
         result = rule(np.arange(count) / count, pending)
-        while len(pending) and count < _MOST_NODES:
+        while len(pending) and count < max(_MOST_NODES // len(shifts), 256):
+            # Two halves of one lattice share the errors that mix its axes, and would agree in spite of them.
+            shifts[:, 1:] = rng.random(shifts[:, 1:].shape)
             old, new = result[:, pending], rule((np.arange(count) + 0.5) / count, pending)
             result[:, pending] = both = np.logaddexp(old, new) - math.log(2)
             errors = np.nan_to_num(np.tanh((new - old) / 2))  # each half's, relative to the whole
@@ -118,7 +122,7 @@ class Marginal:
         eta, log_weights = dict(means), np.zeros((len(points), 1, 1))
         for axis, name in enumerate(self.likelihood.predictors):
             if name in sds:
-                u = (points[:, None, None] * _GENERATOR**axis + shifts[:, axis, None]) % 1
+                u = (points[:, None, None] * pow(_GENERATOR, axis, _MOST_NODES) + shifts[:, axis, None]) % 1
                 # Tails far heavier than the normal's forgive a poor centre or scale.
                 t = special.logit(u) / 3
                 z, slope = 2.1 * np.sinh(t), 0.7 * np.cosh(t) / (u * (1 - u) * math.sqrt(2 * math.pi))
