@@ -1,32 +1,57 @@
 """Run independent tasks here, in local processes or on a Dask cluster, with the same results in each."""
 
 import time
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence, Sized
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from unitreg.errors import ModelError, require_count
+from unitreg.progress import Progress
 from unitreg.threads import one_blas_thread
+
+if TYPE_CHECKING:
+    from distributed import Client
 
 _WORTH_PROCESSES = 8.0  # seconds of work left; a process takes a few to start and import
 _WARM_UP = 10.0  # seconds of the first task that may be imports and compilation rather than work
 
 
+@dataclass(frozen=True)
+class Runner:
+    """The user's `progress`, `client` and `workers`: whether tasks are reported on, and where they run."""
+
+    progress: bool = True
+    client: "Client | None" = None
+    workers: int | None = None
+
+    def each[Task, Result](
+        self, function: Callable[[Task], Result], tasks: Sequence[Task], sizes: Sequence[int], doing: str, unit: str
+    ) -> Iterator[tuple[int, Result]]:
+        """`run_tasks`, with a progress bar on which the tasks have these `sizes`."""
+        with Progress(self.progress, doing, sum(sizes), unit) as shown:
+            for position, result in run_tasks(function, tasks, client=self.client, workers=self.workers):
+                yield position, result
+                shown.done += sizes[position]
+
+    def map[Batch: Sized, Result](
+        self, function: Callable[[Batch], Result], batches: Sequence[Batch], doing: str, unit: str
+    ) -> list[Result]:
+        """Each batch's result, in order."""
+        found = dict(self.each(function, batches, list(map(len, batches)), doing, unit))
+        return [found[position] for position in range(len(batches))]
+
+
 def run_tasks[Task, Result](
-    function: Callable[[Task], Result], tasks: Sequence[Task], *, client: Any = None, workers: int | None = None
+    function: Callable[[Task], Result],
+    tasks: Sequence[Task],
+    client: "Client | None" = None,
+    workers: int | None = None,
 ) -> Iterator[tuple[int, Result]]:
     """Yield each task's position and result, in the order in which they finish.
 
-    Parameters
-    ----------
-    function
-        Carries whatever the tasks share, and draws random numbers only from seeds that it or the task holds.
-    tasks
-        Small descriptions of the work, such as numbers or slices.
-    client
-        A ``dask.distributed.Client`` that runs the tasks.
-    workers
-        How many local processes to use. By default the tasks start in this process, and move to one
-        process a core if enough work is left to repay starting them.
+    `function` carries whatever the tasks share, and draws random numbers only from seeds that it or the task holds.
+    With no Dask `client` and no number of `workers`, the tasks start in this process, and move to one process a core
+    if enough work is left to repay starting them.
     """
     if workers is not None:
         require_count("workers", workers, 1)
@@ -60,7 +85,9 @@ def _repays(seconds: list[float], total: int) -> bool:
     return each * (total - len(seconds)) > _WORTH_PROCESSES
 
 
-def _on_cluster(function: Callable[[Any], Any], tasks: Sequence[Any], client: Any) -> Iterator[Any]:
+def _on_cluster[Task, Result](
+    function: Callable[[Task], Result], tasks: Sequence[Task], client: "Client"
+) -> Iterator[tuple[int, Result]]:
     import dask
     from distributed import as_completed
 
@@ -75,11 +102,11 @@ def _on_cluster(function: Callable[[Any], Any], tasks: Sequence[Any], client: An
         client.cancel([shared, *futures])
 
 
-def _same(value: Any) -> Any:
+def _same[Value](value: Value) -> Value:
     return value
 
 
-def _call(function: Callable[[Any], Any], position: int, task: Any) -> tuple[int, Any]:
+def _call[Task, Result](function: Callable[[Task], Result], position: int, task: Task) -> tuple[int, Result]:
     # One BLAS thread everywhere: more would fight the other workers, and would round sums differently.
     with one_blas_thread():
         return position, function(task)

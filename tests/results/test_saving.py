@@ -19,8 +19,8 @@ from pandas.testing import assert_frame_equal
 import unitreg as ur
 from tests.results.example_fits import EVERY_FIT, example, ml, table
 from unitreg.regression import placed_priors
-from unitreg.results import netcdf
-from unitreg.results.saving import decode, encode
+from unitreg.results import netcdf, saving
+from unitreg.results.loading import from_arrays
 
 pytestmark = pytest.mark.filterwarnings("error")
 SAVED = Path(__file__).parent / "saved"
@@ -185,6 +185,10 @@ def test_any_changed_or_cut_byte_is_noticed(saved):
                 ur.load(saved)
 
 
+def encode(fit):
+    return saving.encode(saving.State(fit.regression, fit.outcome))
+
+
 def described(arrays, about):
     return arrays | {"description": np.frombuffer(json.dumps(about).encode(), dtype=np.uint8)}
 
@@ -194,7 +198,7 @@ def test_a_saved_formula_runs_no_code(tmp_path):
     about, marker = json.loads(arrays["description"].tobytes()), tmp_path / "ran"
     about["recipe"] = about["recipe"].replace("y ~ x", f"y ~ I(x + 0 * len(open('{marker.as_posix()}', 'w').name))")
     with pytest.raises(ur.DataError):
-        decode(described(arrays, about))
+        from_arrays(described(arrays, about))
     assert not marker.exists()
 
 
@@ -227,7 +231,7 @@ def test_a_fuzzed_fit_is_refused_or_usable(which, data):
             st.sampled_from([arrays[name][1:], arrays[name][None], arrays[name][..., :0], arrays[name] * np.nan])
         )
     try:
-        fit = decode(described(arrays, about))
+        fit = from_arrays(described(arrays, about))
     except ur.DataError:
         return
     assert "Intercept" in repr(fit) and fit.residuals().notna().all()

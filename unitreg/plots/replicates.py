@@ -104,7 +104,7 @@ def _from_fit(fit: Fit, draws: int, rng: np.random.Generator) -> Check:
     design = regression.design
     require_room(draws, 10 * len(design), "Ask for fewer draws.")
     simulated = np.empty((draws, len(design)))
-    values = fit.simulation_values(draws, rng)
+    values = fit.uncertainty.for_simulation(draws, rng)
     replicate(regression, values, design.blocks, rng, simulated, np.arange(len(design)))
     title = "Posterior predictive check" if isinstance(fit, BayesFit) else "Data simulated at the estimate"
     observed = Empirical.of(design.y, None, design.censoring)

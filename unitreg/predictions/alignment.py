@@ -6,6 +6,9 @@ import pandas as pd
 from unitreg.errors import DataError, rows
 from unitreg.regression.design import Design
 
+type Grouping = str | pd.Series
+"""A column that the model uses, or a Series on the table's index."""
+
 
 def on_fitted_rows(design: Design, by: pd.Series) -> pd.Series:
     """The values of `by` for the fitted rows, numbered from 0: by label, and in order where labels repeat."""

@@ -1,7 +1,7 @@
 """The fitted rows with one column changed: from level to level, or by a short step."""
 
 from collections.abc import Iterator, Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -23,7 +23,7 @@ class Change(NamedTuple):
     label: str
     before: Mapping[str, Block]
     after: Mapping[str, Block]
-    distance: Any
+    distance: float | np.ndarray
 
 
 def changes(design: Design, column: str) -> Iterator[Change]:
@@ -62,7 +62,9 @@ def _is_scale(design: Design, column: str) -> bool:
 def _slope(design: Design, column: str, values: pd.Series) -> Change:
     if values.dtype.kind in "Mm":
         change = _around(design, column, values, pd.Timedelta(seconds=1))
-        change = change._replace(label=f"{column} (per day)", distance=change.distance / np.timedelta64(1, "D"))
+        change = change._replace(
+            label=f"{column} (per day)", distance=np.asarray(change.distance) / np.timedelta64(1, "D")
+        )
         steepest = _steepness(change).max(axis=0, initial=0)
     else:
         scale = spread(values.to_numpy(), None)
@@ -84,7 +86,7 @@ def _slope(design: Design, column: str, values: pd.Series) -> Change:
     return change
 
 
-def _around(design: Design, column: str, values: pd.Series, step: Any) -> Change:
+def _around(design: Design, column: str, values: pd.Series, step: pd.Series | pd.Timedelta) -> Change:
     """A spline or root may not exist beyond the fitted values, so at their ends the step is one-sided.
 
     Comparisons and roundings are held, since a jump divided by a short step would swamp the slopes.
@@ -100,7 +102,7 @@ def _steepness(change: Change) -> np.ndarray:
     """The size of the slope of each column of the blocks, row by row."""
     rise = _columns(change.after)
     rise -= _columns(change.before)
-    rise /= change.distance[:, None]
+    rise /= np.reshape(change.distance, (-1, 1))
     return np.abs(rise, out=rise)
 
 
@@ -110,7 +112,7 @@ def _columns(blocks: Mapping[str, Block]) -> np.ndarray:
     return np.column_stack([part for part in parts if part is not None])
 
 
-def _blocks_at(design: Design, column: str, value: Any, held: pd.DataFrame | None = None) -> Mapping[str, Block]:
+def _blocks_at(design: Design, column: str, value: object, held: pd.DataFrame | None = None) -> Mapping[str, Block]:
     """Each row stays in its own groups, also where `column` names them."""
     frame = design.frame.copy(deep=False)
     frame[column] = value

@@ -1,8 +1,7 @@
 """Average slopes and contrasts of a prediction, over the fitted rows."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -10,8 +9,8 @@ from scipy import special
 
 from unitreg.errors import ModelError, some, suggestion
 from unitreg.predictions import targets
-from unitreg.predictions.alignment import on_fitted_rows
-from unitreg.predictions.arguments import checked_kind, checked_level, median_and_ends
+from unitreg.predictions.alignment import Grouping, on_fitted_rows
+from unitreg.predictions.arguments import Numbers, checked_kind, checked_level, median_and_ends
 from unitreg.predictions.blocks import conditional_on, row_blocks, take
 from unitreg.predictions.changes import changes, only_groups
 from unitreg.predictions.observed import row_weights
@@ -22,34 +21,34 @@ from unitreg.regression.design import Design
 from unitreg.terms.blocks import Block
 from unitreg.threads import one_blas_thread
 
-if TYPE_CHECKING:
-    from unitreg.results.fit import Fit
-
 _MOST_GROUPS = 10_000
 
+type By = Grouping | Sequence[Grouping] | None
 
-def effects(fit: "Fit", column: str, kind: str | None, q: Any, by: Any, level: float) -> pd.DataFrame:
-    likelihood, design = fit.regression.likelihood, fit.regression.design
+
+def effects(
+    regression: Regression,
+    uncertainty: Uncertainty,
+    column: str,
+    kind: str | None,
+    q: Numbers | None,
+    by: By,
+    level: float,
+) -> pd.DataFrame:
+    likelihood, design = regression.likelihood, regression.design
     kind, levels = checked_kind(likelihood, kind, q, ("quantile", "mean"))
     level = checked_level(level)
     _check_column(design, column)
     codes, groups = _groups(design, by)
     weights = row_weights(design)
     weights = weights / np.bincount(codes, weights)[codes]
-    uncertainty = fit.uncertainty
-    drawn = isinstance(uncertainty, PosteriorDraws)
-    wanted = (
-        [targets.mean(likelihood)]
-        if kind == "mean"
-        else [targets.quantile(likelihood, at, drawn) for at in levels.flat]
-    )
-
-    doubt = np.zeros(len(codes))
+    undefined = np.zeros(len(codes))  # each row's chance that the link is undefined
 
     def differences(uncertainty: Uncertainty) -> Iterator[tuple[tuple[str, float], np.ndarray]]:
+        wanted = [targets.of_kind(likelihood, kind, at, uncertainty) for at in levels.flat]
         reference = None
         for label, first, second, distance in changes(design, column):
-            sums = partial(_weighted_sums, fit.regression, uncertainty, wanted, weights / distance, codes, doubt)
+            sums = partial(_weighted_sums, regression, uncertainty, wanted, weights / distance, codes, undefined)
             if reference is None:
                 reference = sums(first)
             yield from zip(((label, at) for at in levels.flat), sums(second) - reference, strict=True)
@@ -57,12 +56,11 @@ def effects(fit: "Fit", column: str, kind: str | None, q: Any, by: Any, level: f
     found = {key: _interval(uncertainty, draws, level) for key, draws in differences(uncertainty)}
     if isinstance(uncertainty, DeltaMethod) and kind == "quantile" and likelihood.masses:
         # A quantile has a kink where it leaves a mass. No tangent holds there, so the error is simulated.
-        near = {at: np.bincount(codes, weights * _near_a_mass(fit.regression, uncertainty, at)) for at in levels.flat}
+        near = {at: np.bincount(codes, weights * _near_a_mass(regression, uncertainty, at)) for at in levels.flat}
         kinked = {key: (near[key[1]] > 0) | np.isnan(ends[1]) for key, ends in found.items()}
         if any(where.any() for where in kinked.values()):
             widening = uncertainty.multiplier(level) / special.ndtri((1 + level) / 2)
-            simulated = PosteriorDraws(fit.point + widening * (fit.samples - fit.point))
-            wanted = [targets.quantile(likelihood, at, True) for at in levels.flat]
+            simulated = PosteriorDraws(uncertainty.normal_draws(widening))
             for key, draws in differences(simulated):
                 estimate, (_, lower, upper) = found[key][0], _interval(simulated, draws, level)
                 ends = np.array([estimate, np.minimum(lower, estimate), np.maximum(upper, estimate)])
@@ -71,12 +69,12 @@ def effects(fit: "Fit", column: str, kind: str | None, q: Any, by: Any, level: f
     result = pd.concat(tables, names=["effect", "q"])
     lost = result.estimate.isna().any()
     consequence = "so the effect is NaN" if lost else "so the effect rests on the draws for which it is"
-    unsure = design.index[doubt > (1 - level) / 2]
+    unsure = design.index[undefined > (1 - level) / 2]
     warn_of_undefined(likelihood, unsure, f"at the values compared, {consequence}", "may not be")
     return result.droplevel([1] * (not levels.ndim) + [2] * (by is None))
 
 
-def _check_column(design: Design, column: Any) -> None:
+def _check_column(design: Design, column: str) -> None:
     recipe = design.recipe
     choices = [name for name in recipe.covariates if name not in recipe.grouping_columns]
     if isinstance(column, str) and column in recipe.grouping_columns:
@@ -87,7 +85,7 @@ def _check_column(design: Design, column: Any) -> None:
         raise ModelError(f"{column!r} is not a covariate of this model.{suggestion(column, choices)} {listed}")
 
 
-def _groups(design: Design, by: Any) -> tuple[np.ndarray, pd.Index]:
+def _groups(design: Design, by: By) -> tuple[np.ndarray, pd.Index]:
     """Each fitted row's group, and the groups' labels."""
     if by is None:
         return np.zeros(len(design.y), dtype=int), pd.Index([0])
@@ -98,7 +96,7 @@ def _groups(design: Design, by: Any) -> tuple[np.ndarray, pd.Index]:
     return grouped.ngroup().to_numpy(), grouped.size().index
 
 
-def _key(design: Design, key: Any) -> pd.Series:
+def _key(design: Design, key: object) -> pd.Series:
     if isinstance(key, str) and key in design.frame:
         return design.frame[key].reset_index(drop=True)
     if not isinstance(key, pd.Series):
@@ -116,19 +114,19 @@ def _weighted_sums(
     wanted: list[targets.Target],
     weights: np.ndarray,
     codes: np.ndarray,
-    doubt: np.ndarray,
+    undefined: np.ndarray,
     blocks: Mapping[str, Block],
 ) -> np.ndarray:
-    """Each target's sums by group, (targets, draws, groups). Raises `doubt` where rows may be undefined."""
+    """Each target's sums by group, (targets, draws, groups). Raises `undefined` where rows may be undefined."""
     sums = np.zeros((len(wanted), len(uncertainty.values), codes.max() + 1))
     for block in row_blocks(len(codes), len(uncertainty.values) // 2):
         eta = regression.layout.predictors(take(blocks, block), uncertainty.values)
         order = np.argsort(codes[block], kind="stable")
         present, starts = np.unique(codes[block][order], return_index=True)
         if regression.likelihood.link.positive:
-            doubt[block] = np.maximum(doubt[block], uncertainty.not_positive(eta["mu"]))
+            undefined[block] = np.maximum(undefined[block], uncertainty.not_positive(eta["mu"]))
         for total, target in zip(sums, wanted, strict=True):
-            values = target.back(target.working(eta, uncertainty.approximate)) * weights[block]
+            values = target.at(eta, uncertainty.approximate) * weights[block]
             if regression.likelihood.link.positive:
                 values = np.where(eta["mu"] > 0, values, np.nan)
             total[:, present] += np.add.reduceat(values[:, order] if len(present) > 1 else values, starts, axis=1)

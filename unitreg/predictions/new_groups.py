@@ -14,7 +14,7 @@ import numpy as np
 from scipy import special
 
 from unitreg.predictions.blocks import log_sum_exp, row_blocks
-from unitreg.predictions.surrogate import Predictors
+from unitreg.predictions.interpolation import Predictors
 from unitreg.regression import Conditional, Likelihood, Regression
 from unitreg.terms.blocks import Block
 
@@ -155,7 +155,7 @@ class Marginal:
         )
         ends, each = np.outer([-_REACH, _REACH], np.ones(len(rows))), np.arange(len(rows))
         for _ in range(_PILOT_ROUNDS):
-            z = np.linspace(*ends, _PILOT_NODES)
+            z = np.linspace(ends[0], ends[1], _PILOT_NODES)
             found = self._evaluate(integrand, others | {"mu": (middle + widest * z)[:, None]}, rows) + log_weights
             heights = log_sum_exp(found.swapaxes(0, 1)) - z**2 / 2
             matters = heights >= heights.max(axis=0) - _NEGLIGIBLE

@@ -6,8 +6,8 @@ import numpy as np
 from scipy import special
 
 from unitreg.predictions.arguments import median_and_ends
+from unitreg.predictions.interpolation import Predictors
 from unitreg.predictions.new_groups import Marginal, columns
-from unitreg.predictions.surrogate import Predictors
 from unitreg.predictions.targets import at_bounds, bounded, continuous_part, interior, unbounded
 from unitreg.predictions.uncertainty import DeltaMethod
 from unitreg.regression import Conditional, Likelihood, Regression

@@ -1,13 +1,16 @@
 """The responses that a model is scored on, and sums of scores over them."""
 
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from unitreg.regression import Regression
 from unitreg.regression.design import Design
+
+if TYPE_CHECKING:
+    import xarray as xr
 
 
 def row_weights(design: Design) -> np.ndarray:
@@ -31,15 +34,7 @@ class Observed:
         kinds = regression.likelihood.kinds(design.y, design.censoring)
         return cls(design.index, design.y, row_weights(design), kinds)
 
-    def take(self, rows: np.ndarray) -> "Observed":
-        clusters = None if self.clusters is None else self.clusters[rows]
-        taken = (self.index[rows], self.y[rows], self.weights[rows], self.kinds[rows])
-        return Observed(*taken, clusters)
-
-    def clustered(self, codes: np.ndarray | None) -> "Observed":
-        return replace(self, clusters=codes)
-
-    def by_row(self, values: np.ndarray, name: str) -> Any:
+    def by_row(self, values: np.ndarray, name: str) -> "xr.DataArray":
         """`values` as a DataArray on the rows' labels."""
         import xarray as xr
 
@@ -53,7 +48,14 @@ class Observed:
                 "dropping first those that have a missing value in any column of either"
             )
         if not np.allclose(self.y, other.y, rtol=1e-12, atol=0):
-            return "their responses differ in values, order or units. Fit both to the same column and rows"
+            if np.allclose(np.sort(self.y), np.sort(other.y), rtol=1e-12, atol=0):
+                return "they have the same responses in another order. Fit both to one table"
+            if (steps := np.diff(other.y[np.argsort(self.y)])).min() >= 0 or steps.max() <= 0:
+                return (
+                    "one's response is a transformation of the other's, such as its logarithm or other units, so "
+                    "their densities are on different scales. Fit both to the same column"
+                )
+            return "their responses differ. Fit both to the same column and rows"
         if not np.array_equal(self.weights, other.weights):
             return "their weights differ"
         if not np.array_equal(self.kinds, other.kinds):

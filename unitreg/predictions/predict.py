@@ -2,34 +2,37 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from unitreg.errors import DataWarning, require_choice, rows, warn
 from unitreg.predictions import new_observation, targets
-from unitreg.predictions.arguments import checked_kind, checked_level, checked_numbers
+from unitreg.predictions.arguments import NewRows, Numbers, checked_kind, checked_level, checked_numbers
 from unitreg.predictions.blocks import for_each, recoded, row_blocks, take
 from unitreg.predictions.changes import only_groups
+from unitreg.predictions.interpolation import Predictors
 from unitreg.predictions.new_groups import Marginal, in_new_group
-from unitreg.predictions.surrogate import Predictors
 from unitreg.predictions.uncertainty import DeltaMethod, PosteriorDraws, Uncertainty
 from unitreg.regression import Likelihood, Regression
 from unitreg.terms.blocks import GroupTerm, Rows
 from unitreg.threads import one_blas_thread
 
-if TYPE_CHECKING:
-    from unitreg.results.fit import Fit
-
 COLUMNS = ["estimate", "lower", "upper"]
 
 
-def predict(fit: "Fit", new: Any, kind: str | None, q: Any, level: float, groups: str) -> pd.DataFrame:
-    likelihood, uncertainty = fit.regression.likelihood, fit.uncertainty
+def predict(
+    regression: Regression,
+    uncertainty: Uncertainty,
+    new: NewRows,
+    kind: str | None,
+    q: Numbers | None,
+    level: float,
+    groups: str,
+) -> pd.DataFrame:
+    likelihood = regression.likelihood
     kind, levels = checked_kind(likelihood, kind, q, ("quantile", "mean", "response"))
     level = checked_level(level)
-    drawn = isinstance(uncertainty, PosteriorDraws)
 
     def ends(eta: Predictors, at: float, marginal: Marginal | None) -> np.ndarray:
         if isinstance(uncertainty, DeltaMethod):
@@ -39,25 +42,28 @@ def predict(fit: "Fit", new: Any, kind: str | None, q: Any, level: float, groups
                 return new_observation.mixture_quantile(likelihood, eta, uncertainty, level, at)
         elif kind == "response":
             return new_observation.posterior_predictive(likelihood, eta, level, marginal)
-        target = targets.mean(likelihood) if kind == "mean" else targets.quantile(likelihood, at, drawn)
-        return uncertainty.interval(target.working(eta, uncertainty.approximate), target.back, level)
+        target = targets.of_kind(likelihood, kind, at, uncertainty)
+        return uncertainty.interval(target.working(eta, uncertainty.approximate), target.inverse, level)
 
-    few = new_observation.representative(fit.regression, uncertainty.values) if kind == "response" and drawn else None
-    return _tabulate(fit.regression, uncertainty, new, groups, level, ends, "q", levels, few)
+    mixed = kind == "response" and isinstance(uncertainty, PosteriorDraws)
+    few = new_observation.representative(regression, uncertainty.values) if mixed else None
+    return _by_row(regression, uncertainty, new, groups, level, ends, "q", levels, few)
 
 
-def exceedance(fit: "Fit", threshold: Any, new: Any, level: float, groups: str) -> pd.DataFrame:
-    likelihood, uncertainty = fit.regression.likelihood, fit.uncertainty
+def exceedance(
+    regression: Regression, uncertainty: Uncertainty, threshold: Numbers, new: NewRows, level: float, groups: str
+) -> pd.DataFrame:
+    likelihood = regression.likelihood
     thresholds, level = checked_numbers("threshold", threshold), checked_level(level)
 
     def ends(eta: Predictors, at: float, marginal: Marginal | None) -> np.ndarray:
         target = targets.exceedance(likelihood, at)
         working = target.working(eta, uncertainty.approximate)
-        result = uncertainty.interval(working, target.back, level)
+        result = uncertainty.interval(working, target.inverse, level)
         if isinstance(uncertainty, PosteriorDraws):
             # The chance for a new observation is the posterior mean of the chance, not its median.
             defined = np.broadcast_to(eta["mu"] > 0 if likelihood.link.positive else True, working.shape)
-            result[0] = target.back(working).sum(axis=0, where=defined) / np.maximum(defined.sum(axis=0), 1)
+            result[0] = target.inverse(working).sum(axis=0, where=defined) / np.maximum(defined.sum(axis=0), 1)
             if marginal is not None:
                 fresh = marginal.rows
                 above = result[0, fresh] < 0.5  # the smaller tail is the more accurate
@@ -67,10 +73,10 @@ def exceedance(fit: "Fit", threshold: Any, new: Any, level: float, groups: str) 
             result[1:] = np.minimum(result[0], result[1]), np.maximum(result[0], result[2])
         return result
 
-    return _tabulate(fit.regression, uncertainty, new, groups, level, ends, "threshold", thresholds)
+    return _by_row(regression, uncertainty, new, groups, level, ends, "threshold", thresholds)
 
 
-def rows_for(regression: Regression, new: Any, groups: str) -> Rows:
+def rows_for(regression: Regression, new: NewRows, groups: str) -> Rows:
     """The design's blocks for the table `new`, or for the fitted rows if there is none."""
     require_choice("value of groups", groups, ("known", "new", "none"))
     design = regression.design
@@ -103,10 +109,10 @@ def warn_of_undefined(likelihood: Likelihood, labels: pd.Index, consequence: str
 
 
 @one_blas_thread()
-def _tabulate(
+def _by_row(
     regression: Regression,
     uncertainty: Uncertainty,
-    new: Any,
+    new: NewRows,
     groups: str,
     level: float,
     ends: Callable[[Predictors, float, Marginal | None], np.ndarray],
@@ -124,8 +130,7 @@ def _tabulate(
     groups = "none" if groups == "none" else "known"
     places = np.flatnonzero(table.complete)
     result = np.full((len(table.index), points.size, len(COLUMNS)), np.nan)
-    doubt = np.zeros(len(table.index))
-
+    undefined = np.zeros(len(table.index))  # the chance that the link is
     pending = np.arange(len(places))
 
     def fill_from_few(block: slice) -> None:
@@ -141,7 +146,7 @@ def _tabulate(
         unseen = groups != "none" and in_new_group(own, slice(None)).any()
         marginal = Marginal.of(regression, own, uncertainty.values) if unseen else None
         if likelihood.link.positive:
-            doubt[where] = uncertainty.not_positive(eta["mu"])
+            undefined[where] = uncertainty.not_positive(eta["mu"])
         for number, at in enumerate(points.flat):
             result[where, number] = ends(eta, float(at), marginal).T
 
@@ -149,10 +154,10 @@ def _tabulate(
         for_each(fill_from_few, list(row_blocks(len(places), few.shape[1] // 2)))
         pending = pending[pending >= 0]
     for_each(fill, list(row_blocks(len(pending), len(uncertainty.values) // 2)))
-    lost = doubt >= 0.5
+    lost = undefined >= 0.5
     result[lost] = np.nan
     warn_of_undefined(likelihood, table.index[lost], "where the model says nothing and the result is NaN")
-    reached = doubt > (1 - level) / 2
+    reached = undefined > (1 - level) / 2
     if likelihood.link.positive and name == "q" and not likelihood.masses:
         reached |= np.isin(result, likelihood.bounds).any(axis=(1, 2))
     unsure = table.index[reached & ~lost]

@@ -1,26 +1,22 @@
 """Residuals, from where each response lies in its own fitted distribution."""
 
 import sys
-from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 from scipy import special
 
 from unitreg.errors import require_choice
-from unitreg.predictions.arguments import generator
+from unitreg.predictions.arguments import Seed, generator
 from unitreg.predictions.blocks import conditional_on, row_blocks
 from unitreg.regression import Regression
 
-if TYPE_CHECKING:
-    from unitreg.results.fit import Fit
 
-
-def residuals(fit: "Fit", kind: str, seed: Any) -> pd.Series:
+def residuals(regression: Regression, point: np.ndarray, kind: str, seed: Seed) -> pd.Series:
     require_choice("kind of residual", kind, ("quantile", "cox_snell"))
-    below, above = log_tails(fit.regression, fit.point, seed)
+    below, above = log_tails(regression, point, seed)
     values = normal_scores(below, above) if kind == "quantile" else -above
-    return pd.Series(values, index=fit.regression.design.index, name=kind)
+    return pd.Series(values, index=regression.design.index, name=kind)
 
 
 def normal_scores(log_below: np.ndarray, log_above: np.ndarray) -> np.ndarray:
@@ -29,7 +25,7 @@ def normal_scores(log_below: np.ndarray, log_above: np.ndarray) -> np.ndarray:
 
 
 @np.errstate(all="ignore")
-def log_tails(regression: Regression, values: np.ndarray, seed: Any = 0) -> tuple[np.ndarray, np.ndarray]:
+def log_tails(regression: Regression, values: np.ndarray, seed: Seed = 0) -> tuple[np.ndarray, np.ndarray]:
     """log F and log (1 - F) at each fitted row, finite, with shape (..., rows) for `values` (..., size).
 
     A row at a point mass or censored stands for a range of F, and gets a uniform draw from that range.

@@ -1,35 +1,32 @@
 """New responses drawn from a fitted model."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from unitreg.errors import require_count
-from unitreg.predictions.arguments import generator, require_room
+from unitreg.predictions.arguments import NewRows, Seed, generator, require_room
 from unitreg.predictions.blocks import conditional_on, row_blocks
 from unitreg.predictions.predict import rows_for, warn_of_undefined
+from unitreg.predictions.uncertainty import Uncertainty
 from unitreg.regression import Regression
 from unitreg.terms.blocks import Block
 from unitreg.threads import one_blas_thread
 
-if TYPE_CHECKING:
-    from unitreg.results.fit import Fit
 
-
-def simulate(fit: "Fit", new: Any, draws: int, seed: Any, groups: str) -> np.ndarray:
+def simulate(
+    regression: Regression, uncertainty: Uncertainty, new: NewRows, draws: int, seed: Seed, groups: str
+) -> np.ndarray:
     require_count("draws", draws, 1)
     rng = generator(seed)
-    table = rows_for(fit.regression, new, groups)
-    require_room(draws, max(len(table.index), len(fit.point)), "Ask for fewer draws, or pass fewer rows.")
+    table = rows_for(regression, new, groups)
+    require_room(draws, max(len(table.index), regression.layout.size), "Ask for fewer draws, or pass fewer rows.")
     result = np.full((draws, len(table.index)), np.nan)
     places = np.flatnonzero(table.complete)
-    replicate(fit.regression, fit.simulation_values(draws, rng), table.blocks, rng, result, places, groups)
-    if fit.regression.likelihood.link.positive:
+    replicate(regression, uncertainty.for_simulation(draws, rng), table.blocks, rng, result, places, groups)
+    if regression.likelihood.link.positive:
         undefined = table.complete & np.isnan(result.sum(axis=0))
-        warn_of_undefined(
-            fit.regression.likelihood, table.index[undefined], "where those draws are NaN", "is not always"
-        )
+        warn_of_undefined(regression.likelihood, table.index[undefined], "where those draws are NaN", "is not always")
     return result
 
 

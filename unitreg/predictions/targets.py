@@ -9,7 +9,8 @@ import numpy as np
 from scipy import special
 
 from unitreg.families import NUMPY
-from unitreg.predictions.surrogate import Function, Predictors
+from unitreg.predictions.interpolation import Function, Predictors
+from unitreg.predictions.uncertainty import PosteriorDraws, Uncertainty
 from unitreg.regression import Conditional, Likelihood
 
 _HIGHEST_PROBIT = 8.0  # its probability is still below 1 in floating point
@@ -20,13 +21,17 @@ type Approximation = Callable[[Function, Predictors, bool], np.ndarray]
 
 @dataclass(frozen=True)
 class Target:
-    """A quantity of a row's distribution. `back` is increasing, so it keeps the order of the draws.
+    """A quantity of a row's distribution. `inverse` is increasing, so it keeps the order of the draws.
 
     A draw whose predictor is outside the link's range counts as lying beyond all the others.
     """
 
     working: Callable[[Predictors, Approximation], np.ndarray]
-    back: Callable[[np.ndarray], np.ndarray]
+    inverse: Callable[[np.ndarray], np.ndarray]
+
+    def at(self, eta: Predictors, approximate: Approximation) -> np.ndarray:
+        """The quantity itself."""
+        return self.inverse(self.working(eta, approximate))
 
 
 @np.errstate(all="ignore")
@@ -61,13 +66,15 @@ def at_bounds(law: Conditional) -> list[np.ndarray]:
     return [np.exp(law.log_mass(np.float64(bound))) for bound in law.likelihood.bounds]
 
 
-def quantile(likelihood: Likelihood, q: float, drawn: bool) -> Target:
-    """The `q`-quantile, to be taken at a posterior's draws if `drawn`, and otherwise near a maximum."""
+def of_kind(likelihood: Likelihood, kind: str, q: float, uncertainty: Uncertainty) -> Target:
+    """The "mean", or the `q`-"quantile"."""
+    if kind == "mean":
+        return mean(likelihood)
     level_of_mu = 0.5 if likelihood.family.location == "median" else likelihood.tau
     if q == level_of_mu and not likelihood.masses:
         return _location(likelihood)
     searched = not likelihood.family.has_tau
-    if drawn and searched and likelihood.masses:
+    if isinstance(uncertainty, PosteriorDraws) and searched and likelihood.masses:
         return Target(partial(_mixture_quantile, likelihood, q), partial(bounded, likelihood))
     working = _smooth(likelihood, lambda law, _: unbounded(likelihood, law.icdf(q)), searched)
     return Target(working, partial(bounded, likelihood))
@@ -126,19 +133,17 @@ def _location(likelihood: Likelihood) -> Target:
     """`mu` itself, whose draws are in the order of its predictor's: only the chosen ones need the link."""
     rises = _rises(likelihood)
 
-    def back(working: np.ndarray) -> np.ndarray:
+    def inverse(working: np.ndarray) -> np.ndarray:
         eta = dict.fromkeys(likelihood.predictors, np.zeros(())) | {"mu": working if rises else -working}
         law = Conditional(likelihood, eta)
         return np.where(law.undefined, likelihood.bounds[0 if rises else 1], law.location())
 
-    return Target(lambda eta, _: eta["mu"] if rises else -eta["mu"], back)
+    return Target(lambda eta, _: eta["mu"] if rises else -eta["mu"], inverse)
 
 
 def _mixture_mean(likelihood: Likelihood, eta: Predictors, approximate: Approximation) -> np.ndarray:
     part, own = continuous_part(likelihood, eta)
-    target, law = mean(part), Conditional(likelihood, eta)
-    inside = target.back(target.working(own, approximate))
-    shares = at_bounds(law)
+    inside, shares = mean(part).at(own, approximate), at_bounds(Conditional(likelihood, eta))
     ends = sum(s * bound for s, bound in zip(shares, likelihood.bounds, strict=True) if math.isfinite(bound))
     return unbounded(likelihood, (1 - sum(shares)) * inside + ends)
 

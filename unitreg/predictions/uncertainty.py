@@ -3,16 +3,21 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy import special
 
+from unitreg.inference.outcomes import Optimum
 from unitreg.predictions.arguments import median_and_ends
-from unitreg.predictions.surrogate import Function, Predictors, interpolate
+from unitreg.predictions.interpolation import Function, Predictors, interpolate
+from unitreg.predictions.observed import row_weights
+from unitreg.regression.design import Design
 
-type Back = Callable[[np.ndarray], np.ndarray]
+type Inverse = Callable[[np.ndarray], np.ndarray]
 
 _STEP = 1e-3  # in standard errors
+_DRAWS = 4000
 
 
 @dataclass(frozen=True)
@@ -20,6 +25,10 @@ class PosteriorDraws:
     """Medians and equal-tailed intervals of a quantity's draws, which lie along the first axis."""
 
     values: np.ndarray
+
+    def for_simulation(self, count: int, rng: np.random.Generator) -> np.ndarray:
+        """The parameters of `count` simulated data sets."""
+        return self.values[np.resize(rng.permutation(len(self.values)), count)]
 
     def approximate(self, function: Function, eta: Predictors, costly: bool) -> np.ndarray:
         return interpolate(function, eta, len(self.values) // (4 if costly else 40))
@@ -29,11 +38,11 @@ class PosteriorDraws:
         return np.count_nonzero(eta <= 0, axis=0) / len(eta)
 
     @np.errstate(invalid="ignore")
-    def interval(self, working: np.ndarray, back: Back, level: float) -> np.ndarray:
-        """The estimate, lower and upper end of each column of `back(working)`, as `numpy.quantile` gives."""
+    def interval(self, working: np.ndarray, inverse: Inverse, level: float) -> np.ndarray:
+        """The estimate, lower and upper end of each column of `inverse(working)`, as `numpy.quantile` gives."""
         positions = (len(working) - 1) * median_and_ends(level)
         ranks = positions.astype(int)
-        below, above = back(_neighbours(np.array(working.T, order="C"), ranks))
+        below, above = inverse(_neighbours(np.array(working.T, order="C"), ranks))
         share = (positions - ranks)[:, None]
         return np.where((share == 0) | (below == above), below, (1 - share) * below + share * above)
 
@@ -62,16 +71,28 @@ class DeltaMethod:
     exact for a normal linear model and keeps the coverage in small samples.
     """
 
-    values: np.ndarray
+    point: np.ndarray
+    root: np.ndarray  # of the covariance
     widening: float
     freedom: float
 
     @classmethod
-    def at(cls, point: np.ndarray, root: np.ndarray, n: float, k: int) -> "DeltaMethod":
-        """For `n` observations and `k` coefficients of `mu`."""
-        freedom = max(n - k, 1.0)
-        values = np.vstack([point, point + _STEP * root.T, point - _STEP * root.T])
-        return cls(values, math.sqrt(max(n / freedom, 1.0)), freedom)
+    def at(cls, design: Design, optimum: Optimum) -> "DeltaMethod":
+        n = float(row_weights(design).sum())
+        freedom = max(n - len(design.blocks["mu"].labels), 1.0)
+        return cls(optimum.values, optimum.root, math.sqrt(max(n / freedom, 1.0)), freedom)
+
+    @cached_property
+    def values(self) -> np.ndarray:
+        return np.vstack([self.point, self.point + _STEP * self.root.T, self.point - _STEP * self.root.T])
+
+    def normal_draws(self, scale: float = 1.0) -> np.ndarray:
+        """The same draws each time from the normal approximation, with its standard errors times `scale`."""
+        return self.point + scale * np.random.default_rng(0).standard_normal((_DRAWS, self.root.shape[1])) @ self.root.T
+
+    def for_simulation(self, count: int, rng: np.random.Generator) -> np.ndarray:
+        """The estimate, for all the simulated data sets."""
+        return self.point[None]
 
     @np.errstate(all="ignore")
     def approximate(self, function: Function, eta: Predictors, costly: bool = False) -> np.ndarray:
@@ -100,10 +121,10 @@ class DeltaMethod:
         return (eta[0] <= 0).astype(float)
 
     @np.errstate(invalid="ignore")
-    def interval(self, working: np.ndarray, back: Back, level: float) -> np.ndarray:
-        """The estimate, lower and upper end of each column of `back(working)`."""
+    def interval(self, working: np.ndarray, inverse: Inverse, level: float) -> np.ndarray:
+        """The estimate, lower and upper end of each column of `inverse(working)`."""
         half = self.multiplier(level) * self.standard_error(working)
-        return back(np.array([working[0], working[0] - half, working[0] + half]))
+        return inverse(np.array([working[0], working[0] - half, working[0] + half]))
 
 
 type Uncertainty = PosteriorDraws | DeltaMethod

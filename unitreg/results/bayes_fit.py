@@ -1,14 +1,13 @@
 """A posterior."""
 
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
-from unitreg import inference
 from unitreg.errors import require_count
-from unitreg.inference.outcomes import Draws
+from unitreg.inference import Draws, log_prior
 from unitreg.predictions.arguments import require_room
 from unitreg.predictions.uncertainty import PosteriorDraws
 from unitreg.regression import Regression
@@ -25,12 +24,9 @@ class BayesFit(Fit):
     """The result of `Model.fit`: a `Fit` whose `draws` are from the posterior."""
 
     def __init__(self, regression: Regression, draws: Draws) -> None:
-        self.regression, self.draws, self.problems = regression, draws, draws.problems
-        self.samples = draws.values.reshape(-1, regression.layout.size)
+        super().__init__(regression, draws)
+        self.draws, self.samples = draws, draws.values.reshape(-1, regression.layout.size)
         self.uncertainty = PosteriorDraws(self.samples)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.regression, self.draws)
 
     @cached_property
     def point(self) -> np.ndarray:  # type: ignore[override]
@@ -58,14 +54,14 @@ class BayesFit(Fit):
 
         The arguments and the columns ``estimate``, ``se``, ``lower`` and ``upper`` are those of `summary`.
         """
-        return posterior_summary.group_effects(self, level, interval)
+        return posterior_summary.group_effects(self.regression, self.samples, level, interval)
 
     def to_idata(self, per_row: bool = True, thin: int = 1) -> "xr.DataTree":
         """A new DataTree of every `thin`-th draw, with the groups of draws by rows if `per_row`."""
         require_count("thin", thin, 1)
         regression, values = self.regression, self.draws.values[:, ::thin]
-        groups = self.own_groups(thin)
-        groups["log_prior"] = idata.parameters(regression.layout, inference.log_prior(regression, values))
+        groups = self._saved_groups(thin)
+        groups["log_prior"] = idata.parameters(regression.layout, log_prior(regression, values))
         if per_row:
             count = idata.n_observations(regression.design)
             require_room(values[..., 0].size, count, "Pass thin=10 or more, or use fit.loo(), which works in blocks.")
@@ -75,17 +71,14 @@ class BayesFit(Fit):
             groups |= idata.data_groups(regression.design, rows)
         return idata.tree(groups)
 
-    def own_groups(self, thin: int = 1) -> dict[str, "xr.Dataset"]:
+    def _saved_groups(self, thin: int = 1) -> dict[str, "xr.Dataset"]:
         groups = idata.parameter_groups(self.regression, self.draws.values[:, ::thin], "posterior")
         if self.draws.stats:
             groups["sample_stats"] = idata.by_draw({name: v[:, ::thin] for name, v in self.draws.stats.items()})
         return groups | idata.data_groups(self.regression.design)
 
-    def simulation_values(self, draws: int, rng: np.random.Generator) -> np.ndarray:
-        return self.samples[np.resize(rng.permutation(len(self.samples)), draws)]
-
     def _table(self, level: float, interval: str | None) -> pd.DataFrame:
-        return posterior_summary.summary(self, level, interval)
+        return posterior_summary.summary(self.regression, self.draws, level, interval)
 
     def _heading(self) -> tuple[str, dict[str, list[str]]]:
         chains, draws, _ = self.draws.values.shape
@@ -96,10 +89,10 @@ class BayesFit(Fit):
             "Draws": [f"{chains} × {draws:,} by {how}, seed {self.draws.seed}", *discarded],
         }
 
-    def _doubts(self) -> list[str]:
+    def _undetermined(self) -> list[str]:
         return checks.aliasing(self.regression)
 
-    def _success(self) -> str:
+    def _convergence_note(self) -> str:
         found = self.draws.diagnostics
         size = f"at least {np.fmin(found['ess_bulk'], found['ess_tail']).min():,.0f} effective draws"
         if self.draws.pareto_k is not None:

@@ -8,11 +8,15 @@ from html import escape
 
 import pandas as pd
 
-from unitreg import errors
+from unitreg.errors import UnitregWarning, warn
 from unitreg.regression import Regression
 
 _WIDTH = 100
 _FORMATS = {"ess_bulk": ".0f", "ess_tail": ".0f", "r_hat": ".3f", "z": ".2f", "p_value": ".3g"}
+_COMPARISON_FORMATS = {
+    **dict.fromkeys(("rank", "parameters", "undefined"), ".0f"),
+    **dict.fromkeys(("p_value", "mse", "mse_se", "mse_diff", "mse_dse"), ".4g"),
+}
 
 
 @dataclass(frozen=True)
@@ -50,13 +54,13 @@ class Result(ABC):
     """Something fitted, which prints as a page and warns of what is wrong with it."""
 
     @abstractmethod
-    def concerns(self) -> list[errors.UnitregWarning]:
+    def concerns(self) -> list[UnitregWarning]:
         """The warnings that it calls for."""
 
     def warn(self) -> None:
         """Emit `concerns`, as fitting does."""
         for concern in self.concerns():
-            errors.warn(str(concern), type(concern))
+            warn(str(concern), type(concern))
 
     def __repr__(self) -> str:
         return self._page().text()
@@ -66,6 +70,16 @@ class Result(ABC):
 
     @abstractmethod
     def _page(self) -> Page: ...
+
+
+class Comparison(pd.DataFrame):
+    """A DataFrame of models, the best first. It holds unrounded values, and rounds them only to print."""
+
+    def __repr__(self) -> str:
+        return _formatted(self, _COMPARISON_FORMATS, ".2f", always=()).to_string()
+
+    def _repr_html_(self) -> str:
+        return _formatted(self, _COMPARISON_FORMATS, ".2f", always=()).to_html()
 
 
 def model_facts(regression: Regression) -> dict[str, list[str]]:
@@ -91,15 +105,21 @@ def model_facts(regression: Regression) -> dict[str, list[str]]:
     return facts | ({"Groups": [", ".join(groups)]} if groups else {})
 
 
-def _formatted(table: pd.DataFrame) -> pd.DataFrame:
-    return pd.DataFrame(
-        {
-            name: ["" if pd.isna(value) else format(value, _FORMATS.get(name, ".4g")) for value in column]
-            for name, column in table.items()
-            if name not in _FORMATS or column.notna().any()
-        },
-        table.index,
-    )
+def _formatted(
+    table: pd.DataFrame,
+    formats: Mapping[str, str] = _FORMATS,
+    default: str = ".4g",
+    always: Sequence[str] = ("estimate", "se", "lower", "upper"),
+) -> pd.DataFrame:
+    """The cells as text. A column that is empty is left out, unless it is `always` shown."""
+
+    def text(value: object, column: str) -> str:
+        if pd.isna(value):
+            return ""
+        return format(value, formats.get(column, default)) if pd.api.types.is_number(value) else str(value)
+
+    cells = {name: [text(value, name) for value in column] for name, column in table.items()}
+    return pd.DataFrame({name: texts for name, texts in cells.items() if any(texts) or name in always}, table.index)
 
 
 def _printable(line: str) -> str:

@@ -1,19 +1,17 @@
 """One sample's distribution, by maximum likelihood and in the textbook's parameters."""
 
 import math
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import pandas as pd
 from scipy import special
 
-from unitreg import inference
 from unitreg.errors import DataError, DataWarning, ModelError, require_choice, warn
 from unitreg.families import LINKS, NUMPY, TEXTBOOK, Link
 from unitreg.families.textbook import Textbook
-from unitreg.inference.outcomes import Optimum
-from unitreg.predictions.arguments import checked_level
+from unitreg.inference import Optimum, maximise, profile_loglik
+from unitreg.predictions.arguments import Numbers, checked_level
 from unitreg.predictions.blocks import pointwise
 from unitreg.regression import Regression, specify
 from unitreg.results import ml_summary
@@ -22,7 +20,7 @@ from unitreg.results.ml_fit import PROFILE_LEVEL, PROFILE_POINTS, MLFit
 _SEARCH = 2.0 ** np.arange(-2, 12)  # steps outwards in search of a sign change
 
 
-def fit_distribution(values: Any, name: str) -> "DistributionFit":
+def fit_distribution(values: Sequence[float] | np.ndarray | pd.Series, name: str) -> "DistributionFit":
     """Fit a distribution to one sample by maximum likelihood.
 
     Parameters
@@ -41,18 +39,15 @@ def fit_distribution(values: Any, name: str) -> "DistributionFit":
     require_choice("distribution", name, TEXTBOOK)
     if isinstance(values, pd.DataFrame) or np.asarray(values, dtype=object).ndim != 1:
         raise DataError("values must be one column of numbers: a list, an array or a Series such as data['y'].")
-    sample = (
-        values
-        if isinstance(values, pd.Series)
-        else pd.Series(np.asarray(values, dtype=None if hasattr(values, "dtype") else object))
-    )
+    dtype = None if hasattr(values, "dtype") else object
+    sample = values if isinstance(values, pd.Series) else pd.Series(np.asarray(values, dtype=dtype))
     column = sample.name if isinstance(sample.name, str) and sample.name.isidentifier() else "y"
     family = TEXTBOOK[name].family
     link = next(link for link in family.links if not LINKS[link].positive)
     regression = specify(f"`{column}` ~ 1", sample.to_frame(column), family.name, link=link)
     if regression.design.n_dropped:
         warn(f"{regression.design.n_dropped:,} of the values are missing and were left out.", DataWarning)
-    fit = DistributionFit(regression, inference.maximise(regression), name)
+    fit = DistributionFit(regression, maximise(regression), name)
     fit.warn()
     return fit
 
@@ -71,8 +66,9 @@ class DistributionFit(MLFit):
         super().__init__(regression, optimum)
         self.name, self.textbook = name, TEXTBOOK[name]
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.regression, self.optimum, self.name)
+    @property
+    def _state(self) -> tuple:
+        return self.regression, self.optimum, self.name
 
     def _convert(self, values: np.ndarray) -> np.ndarray:
         return converted(self.textbook, self.regression.likelihood.link, values)
@@ -83,7 +79,7 @@ class DistributionFit(MLFit):
         moved = self._convert(probe + np.eye(len(probe)))[:, number] / self._convert(probe)[number]
         return np.flatnonzero(np.abs(moved - 1) > 1e-9).tolist()
 
-    def _along(self, number: int, index: int, linked: Any) -> np.ndarray:
+    def _along(self, number: int, index: int, linked: Numbers) -> np.ndarray:
         """A textbook parameter as the entry `index` takes the values `linked`."""
         chosen = np.arange(len(self.point)) == index
         return self._convert(np.where(chosen, np.asarray(linked)[..., None], self.point))[..., number]
@@ -94,13 +90,13 @@ class DistributionFit(MLFit):
         limits = np.array([self.optimum.limits.get(index, value) for index, value in enumerate(self.point)])
         estimates = self._convert(limits)
         errors = np.linalg.norm(ml_summary.slopes(self._convert, self.point, self.optimum.root), axis=0)
-        rows, methods = {}, {}
+        rows, methods, irregular = {}, {}, ml_summary.irregular(self.regression, self.optimum)
         for number, label in enumerate(self.textbook.parameters):
             entries, estimate = self._entries(number), estimates[number]
             se = errors[number] if self.optimum.boundaries.keys().isdisjoint(entries) else math.nan
             half = special.ndtri((1 + level) / 2) * se
             # In a small sample the likelihood is far from symmetric in these parameters.
-            skewed = len(self.regression.design.y) <= 1000 or not self.irregular.isdisjoint(entries)
+            skewed = len(self.regression.design.y) <= 1000 or not irregular.isdisjoint(entries)
             methods[label] = interval or ("profile" if skewed else "wald")
             profiled = methods[label] == "profile" and self.converged
             ends = self._interval(number, level) if profiled else (estimate - half, estimate + half)
@@ -113,7 +109,7 @@ class DistributionFit(MLFit):
 
         first, *others = self._entries(number)
         if not others:
-            return np.sort(self._along(number, first, self.profile_interval(first, level)))
+            return np.sort(self._along(number, first, self._profile_interval(first, level)))
         floor = self.loglik - special.ndtri((1 + level) / 2) ** 2 / 2
         axes = np.linalg.qr(self.optimum.root.T, mode="r").T
 
@@ -124,15 +120,11 @@ class DistributionFit(MLFit):
 
         gradient = self._convert(self.point + 1e-4 * axes.T)[:, number] - self._convert(self.point)[number]
         uphill = math.atan2(gradient[1], gradient[0])
-        return np.array(
-            [
-                sign
-                * minimize_scalar(
-                    on_contour, bounds=(angle - 1.5, angle + 1.5), args=(sign,), options={"xatol": 1e-5}
-                ).fun
-                for sign, angle in ((1.0, uphill + math.pi), (-1.0, uphill))
-            ]
+        lower, upper = (
+            minimize_scalar(on_contour, bounds=(angle - 1.5, angle + 1.5), args=(sign,), options={"xatol": 1e-5}).fun
+            for sign, angle in ((1.0, uphill + math.pi), (-1.0, uphill))
         )
+        return np.array([lower, -upper])
 
     def _profile(self, label: str, points: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
         require_choice("parameter to profile", label, self.textbook.parameters)
@@ -149,7 +141,7 @@ class DistributionFit(MLFit):
             found = np.array([self._solve(number, first, value, self.point) for value in points])
         if np.isnan(found).any():
             raise ModelError(f"{label} cannot be {points[np.isnan(found)][0]:g}.")
-        return points, found if others else inference.profile_loglik(self.regression, self.optimum, first, found)
+        return points, found if others else profile_loglik(self.regression, self.optimum, first, found)
 
     @np.errstate(all="ignore")
     def _best_with(self, number: int, value: float) -> float:

@@ -3,24 +3,35 @@
 import os
 from abc import abstractmethod
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
-from unitreg import errors
-from unitreg.predictions.effects import effects
+from unitreg.errors import ConvergenceWarning, FitWarning, UnitregWarning, some
+from unitreg.inference import Draws, Optimum
+from unitreg.parallel import Runner
+from unitreg.predictions.arguments import NewRows, Numbers
+from unitreg.predictions.effects import By, effects
 from unitreg.predictions.predict import exceedance, predict
 from unitreg.predictions.residuals import residuals
 from unitreg.predictions.simulate import simulate
 from unitreg.predictions.uncertainty import Uncertainty
 from unitreg.regression import Regression
-from unitreg.results import idata
+from unitreg.results import idata, saving
 from unitreg.results.display import Page, Result, model_facts
 from unitreg.validation import checks
+from unitreg.validation.bootstrap import Bootstrap
+from unitreg.validation.gof import gof
+from unitreg.validation.kfold import Clusters, kfold
+from unitreg.validation.loo import loo
+from unitreg.validation.prediction_error import PredictionError, prediction_error
 
 if TYPE_CHECKING:
     import xarray as xr
+    from distributed import Client
+
+    from unitreg.validation.elpd import LOO, KFold
 
 
 class Fit(Result):
@@ -39,11 +50,15 @@ class Fit(Result):
         Why the fit did not converge, in plain words.
     """
 
-    regression: Regression
     point: np.ndarray
     samples: np.ndarray
-    problems: tuple[str, ...]
     uncertainty: Uncertainty
+
+    def __init__(self, regression: Regression, outcome: Draws | Optimum) -> None:
+        self.regression, self.outcome, self.problems = regression, outcome, outcome.problems
+
+    def __reduce__(self) -> tuple[type, tuple[object, ...]]:
+        return type(self), self._state
 
     @property
     def converged(self) -> bool:
@@ -79,7 +94,12 @@ class Fit(Result):
         return table
 
     def predict(
-        self, new: Any = None, kind: str | None = None, q: Any = None, level: float = 0.95, groups: str = "known"
+        self,
+        new: NewRows = None,
+        kind: str | None = None,
+        q: Numbers | None = None,
+        level: float = 0.95,
+        groups: str = "known",
     ) -> pd.DataFrame:
         """Predictions in the response's units, with intervals. Under inflation they are the whole mixture's.
 
@@ -96,24 +116,26 @@ class Fit(Result):
             The intervals' probability or confidence.
         groups
             ``"known"`` uses each fitted group's effect and draws an unseen group's afresh, ``"new"`` draws
-            them all afresh, and ``"none"`` sets them to zero.
+            them all afresh and needs no grouping columns, and ``"none"`` sets them to zero.
 
         Returns
         -------
         DataFrame
             ``estimate`` (a posterior median, or the value at the maximum), ``lower`` and ``upper``.
         """
-        return predict(self, new, kind, q, level, groups)
+        return predict(self.regression, self.uncertainty, new, kind, q, level, groups)
 
-    def exceedance(self, threshold: Any, new: Any = None, level: float = 0.95, groups: str = "known") -> pd.DataFrame:
+    def exceedance(
+        self, threshold: Numbers, new: NewRows = None, level: float = 0.95, groups: str = "known"
+    ) -> pd.DataFrame:
         """The chance that a new observation lies above `threshold`, with an interval for that chance.
 
         A list of thresholds gives a (row, threshold) index. The other arguments are those of `predict`.
         """
-        return exceedance(self, threshold, new, level, groups)
+        return exceedance(self.regression, self.uncertainty, threshold, new, level, groups)
 
     def effects(
-        self, column: str, kind: str | None = None, q: Any = None, by: Any = None, level: float = 0.95
+        self, column: str, kind: str | None = None, q: Numbers | None = None, by: By = None, level: float = 0.95
     ) -> pd.DataFrame:
         """How a prediction changes with one column, averaged over the fitted rows, in the response's units.
 
@@ -135,60 +157,143 @@ class Fit(Result):
         DataFrame
             ``estimate``, ``lower`` and ``upper``.
         """
-        return effects(self, column, kind, q, by, level)
+        return effects(self.regression, self.uncertainty, column, kind, q, by, level)
 
     def simulate(
-        self, new: Any = None, draws: int = 1000, seed: int | None = None, groups: str = "known"
+        self, new: NewRows = None, draws: int = 1000, seed: int | None = None, groups: str = "known"
     ) -> np.ndarray:
         """New responses, draws by rows, before any censoring.
 
         A Bayesian fit draws from the posterior predictive distribution, and a maximum-likelihood fit from the
         model at its estimate. `new` and `groups` are as in `predict`.
         """
-        return simulate(self, new, draws, seed, groups)
+        return simulate(self.regression, self.uncertainty, new, draws, seed, groups)
 
     def residuals(self, kind: str = "quantile", seed: int | None = 0) -> pd.Series:
         """Residuals at the point estimate: standard normal (``"quantile"``) or exponential (``"cox_snell"``).
 
         Those of censored rows and of point masses are drawn, with `seed`, from the range that the row allows.
         """
-        return residuals(self, kind, seed)
+        return residuals(self.regression, self.point, kind, seed)
 
-    def gof(self, bootstrap: int = 0, **options: Any) -> pd.Series:
-        """Information criteria and goodness-of-fit statistics, with p-values from `bootstrap` refits.
+    def gof(
+        self,
+        bootstrap: int = 0,
+        *,
+        seed: int | None = None,
+        progress: bool = True,
+        client: "Client | None" = None,
+        workers: int | None = None,
+    ) -> pd.Series:
+        """Measures of how well the model fits, at its maximum-likelihood estimate or posterior median.
 
-        `options` are those of `unitreg.validation.gof.gof`, such as ``seed`` and ``progress``.
+        Parameters
+        ----------
+        bootstrap
+            How many data sets to simulate and refit for p-values. Textbook p-values are not given, because they
+            are too large once parameters are estimated.
+        seed
+            Makes the bootstrap reproducible, and places rows at a point mass or censored within their interval.
+        progress, client, workers
+            As in `loo`.
+
+        Returns
+        -------
+        Series
+            ``loglik``, ``aic``, ``aicc``, ``bic``, ``hqic``, ``ks``, ``anderson_darling`` and
+            ``cramer_von_mises``; with a bootstrap also ``ks_p_value`` and so on, and the ``replicates`` used.
+            The criteria are NaN under group effects or smooths, which have no fixed number of parameters.
         """
-        from unitreg.validation.gof import gof
+        runner = Runner(progress, client, workers)
+        return gof(self.regression, self.outcome, self.point, Bootstrap(bootstrap, seed, runner))
 
-        return gof(self, bootstrap, **options)
+    def loo(
+        self,
+        refit: bool = False,
+        subsample: int | None = None,
+        *,
+        progress: bool = True,
+        client: "Client | None" = None,
+        workers: int | None = None,
+    ) -> "LOO":
+        """The expected log predictive density of a Bayesian fit, by Pareto-smoothed importance sampling.
 
-    def loo(self, refit: bool = False, subsample: int | None = None, **options: Any) -> Any:
-        """ArviZ's leave-one-out result. `refit` mends rows with a high Pareto k; `subsample` takes fewer.
+        Parameters
+        ----------
+        refit
+            Refit the model without each row whose Pareto k is too high, and use the exact value.
+        subsample
+            Evaluate only this many rows, the same ones for every model, and estimate the total from them.
+            Up to as many again are evaluated because the fit leans on them. ``p`` is then NaN.
+        progress
+            Show a progress bar.
+        client, workers
+            A Dask client, or a number of local processes.
 
-        `options` are those of `unitreg.validation.loo.loo`, such as ``progress`` and ``client``.
+        Returns
+        -------
+        arviz_stats.utils.ELPDDataLOO
+            With ``elpd``, ``se``, ``p``, and by row ``elpd_i`` and ``pareto_k``. Under weights one observation
+            is left out at a time, and ``elpd_i`` is the sum over a row's observations. ``pareto_k`` is NaN
+            where none was computed: for a refitted row, and for weights that are all but equal.
         """
-        from unitreg.validation.loo import loo
+        return loo(self.regression, self.outcome, refit, subsample, Runner(progress, client, workers))
 
-        return loo(self, refit=refit, subsample=subsample, **options)
+    def kfold(
+        self,
+        k: int = 10,
+        by: Clusters | None = None,
+        *,
+        seed: int | None = None,
+        progress: bool = True,
+        client: "Client | None" = None,
+        workers: int | None = None,
+    ) -> "KFold":
+        """The expected log predictive density, from `k` refits that each hold out a part of the data.
 
-    def kfold(self, k: int = 10, by: Any = None, **options: Any) -> Any:
-        """ArviZ's result for `k` refits, each without a fold of the rows or of the groups in `by`.
+        A maximum-likelihood fit is scored by its density at each refit's estimate.
 
-        `options` are those of `unitreg.validation.kfold.kfold`, such as ``seed``, ``workers`` and ``client``.
+        Parameters
+        ----------
+        k
+            The number of folds. With fewer groups or observations than that, each is a fold.
+        by
+            Hold out whole groups: the name of a column that the model uses, a Series on the table's index, or a
+            label for each row used. A held-out group's effects are integrated out, and the standard error treats
+            groups as the units.
+        seed
+            Picks the folds. The default is fixed, so that all models get the same ones.
+        progress, client, workers
+            As in `loo`.
+
+        Returns
+        -------
+        arviz_stats.utils.ELPDDataLOOKFold
+            With ``elpd``, ``se``, ``p``, and by row ``elpd_i`` and ``folds``, the last fold that held it out.
         """
-        from unitreg.validation.kfold import kfold
+        return kfold(self.regression, self.outcome, k, by, seed, Runner(progress, client, workers))
 
-        return kfold(self, k, by, **options)
+    def prediction_error(
+        self,
+        *,
+        refit: bool = False,
+        subsample: int | None = None,
+        progress: bool = True,
+        client: "Client | None" = None,
+        workers: int | None = None,
+    ) -> PredictionError:
+        """The mean squared error of predicting each observation from all the others.
 
-    def prediction_error(self, **options: Any) -> Any:
-        """The leave-one-out mean squared error of prediction.
+        A row's prediction is the mean of its response. For a Bayesian fit that is the median of that mean over
+        the leave-one-out posterior, found by importance sampling. A maximum-likelihood fit is refitted for each
+        row. The arguments are those of `loo`.
 
-        `options` are those of `unitreg.validation.prediction_error.prediction_error`, such as ``refit``.
+        Returns
+        -------
+        PredictionError
+            A float. Censored rows, and rows whose refit gives no prediction, are left out with a warning.
         """
-        from unitreg.validation.prediction_error import prediction_error
-
-        return prediction_error(self, **options)
+        return prediction_error(self.regression, self.outcome, refit, subsample, Runner(progress, client, workers))
 
     @cached_property
     def idata(self) -> "xr.DataTree":
@@ -201,25 +306,24 @@ class Fit(Result):
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the fit and its rows to one netCDF file for `unitreg.load`, replacing any earlier file."""
-        from unitreg.results.saving import save
+        saving.save(saving.State(*self._state), self._saved_groups(), path)
 
-        save(self, path)
-
-    def concerns(self) -> list[errors.UnitregWarning]:
+    def concerns(self) -> list[UnitregWarning]:
         """The warnings that the fit calls for."""
         failed = [f"The fit did not converge. {' '.join(self.problems)}"] if self.problems else []
-        doubts = self._doubts()
+        misfits = self._undetermined()
         if self._calibration is not None and self._calibration.fails:
-            doubts.append(self._calibration.describe(self.regression))
-        return [*map(errors.ConvergenceWarning, failed), *map(errors.FitWarning, doubts)]
+            misfits.append(self._calibration.describe(self.regression))
+        return [*map(ConvergenceWarning, failed), *map(FitWarning, misfits)]
+
+    @property
+    def _state(self) -> tuple:
+        """The constructor's arguments."""
+        return self.regression, self.outcome
 
     @abstractmethod
-    def own_groups(self) -> dict[str, "xr.Dataset"]:
+    def _saved_groups(self) -> dict[str, "xr.Dataset"]:
         """The groups of `idata` that need no computing, and that a saved file holds for ArviZ."""
-
-    @abstractmethod
-    def simulation_values(self, draws: int, rng: np.random.Generator) -> np.ndarray:
-        """The parameters of `draws` simulated data sets: a row for each, or one for all."""
 
     @abstractmethod
     def _table(self, level: float, interval: str | None) -> pd.DataFrame: ...
@@ -229,11 +333,11 @@ class Fit(Result):
         """The printed title, and the facts that follow the model's."""
 
     @abstractmethod
-    def _doubts(self) -> list[str]:
+    def _undetermined(self) -> list[str]:
         """What the data leave undetermined."""
 
     @abstractmethod
-    def _success(self) -> str: ...
+    def _convergence_note(self) -> str: ...
 
     @cached_property
     def _calibration(self) -> checks.Calibration | None:
@@ -250,7 +354,7 @@ class Fit(Result):
             )
         notes += [f"{name} is taken at the median response." for name in likelihood.family.derived if name in methods]
         if self.converged:
-            notes.append(self._success())
+            notes.append(self._convergence_note())
         if self._calibration is not None and not self._calibration.fails:
             notes.append(self._calibration.describe(self.regression))
         return notes + [f"Warning: {concern}" for concern in self.concerns()]
@@ -266,4 +370,4 @@ def _describe_intervals(level: float, methods: dict[str, str]) -> str:
     if len(used) == 1:
         return f"Intervals: {100 * level:g}% {names[used.pop()]}."
     profiled = [label for label, method in methods.items() if method == "profile"]
-    return f"Intervals: {100 * level:g}% Wald, but profile-likelihood for {errors.some(profiled)}."
+    return f"Intervals: {100 * level:g}% Wald, but profile-likelihood for {some(profiled)}."

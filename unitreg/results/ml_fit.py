@@ -1,16 +1,14 @@
 """A maximum of the likelihood."""
 
-from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from functools import cache, cached_property, partial
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
-from unitreg import inference
 from unitreg.errors import ModelError, require_choice, require_count
-from unitreg.inference.outcomes import Optimum
-from unitreg.predictions.arguments import checked_numbers, require_room
-from unitreg.predictions.observed import row_weights
+from unitreg.inference import Optimum, profile_interval, profile_loglik
+from unitreg.predictions.arguments import Numbers, checked_numbers, require_room
 from unitreg.predictions.uncertainty import DeltaMethod
 from unitreg.regression import Regression
 from unitreg.results import idata, ml_summary
@@ -20,7 +18,6 @@ from unitreg.validation import checks
 if TYPE_CHECKING:
     import xarray as xr
 
-_SAMPLES = 4000
 _REPLICATES = 1000
 PROFILE_POINTS = 41
 PROFILE_LEVEL = 0.995
@@ -30,13 +27,13 @@ _OPEN_REACH = 6.0  # how far a profile is drawn, on the link scale, on a side wh
 class MLFit(Fit):
     """The result of `Model.fit_mle`: a `Fit` at the `optimum` of the likelihood. The priors play no part."""
 
-    def __init__(self, regression: Regression, optimum: Optimum) -> None:
-        self.regression, self.optimum, self.problems = regression, optimum, optimum.problems
-        self.point = optimum.values
-        self._profile_intervals: dict[tuple[int, float], tuple[float, float]] = {}
+    uncertainty: DeltaMethod
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.regression, self.optimum)
+    def __init__(self, regression: Regression, optimum: Optimum) -> None:
+        super().__init__(regression, optimum)
+        self.optimum, self.point = optimum, optimum.values
+        self.uncertainty = DeltaMethod.at(regression.design, optimum)
+        self._profile_interval = cache(partial(profile_interval, regression, optimum))
 
     @property
     def loglik(self) -> float:
@@ -45,23 +42,9 @@ class MLFit(Fit):
 
     @cached_property
     def samples(self) -> np.ndarray:  # type: ignore[override]
-        root = self.optimum.root
-        return self.point + np.random.default_rng(0).standard_normal((_SAMPLES, root.shape[1])) @ root.T
+        return self.uncertainty.normal_draws()
 
-    @cached_property
-    def uncertainty(self) -> DeltaMethod:  # type: ignore[override]
-        design = self.regression.design
-        count = float(row_weights(design).sum())
-        return DeltaMethod.at(self.point, self.optimum.root, count, len(design.blocks["mu"].labels))
-
-    @property
-    def irregular(self) -> set[int]:
-        """The entries whose Wald intervals cannot be trusted: those at a boundary, and weak shapes."""
-        layout, shapes = self.regression.layout, self.regression.likelihood.family.shapes
-        weak = {layout.fixed[s.name].start for s in shapes if s.weak and s.name in layout.constant_shapes}
-        return weak | set(self.optimum.boundaries)
-
-    def profile(self, label: str, points: Any = None) -> pd.Series:
+    def profile(self, label: str, points: Numbers | None = None) -> pd.Series:
         """The profile log-likelihood of one parameter: the most that the others can reach with it held fixed.
 
         Parameters
@@ -81,20 +64,13 @@ class MLFit(Fit):
         values, logliks = self._profile(label, None if points is None else checked_numbers("points", points).ravel())
         return pd.Series(logliks, pd.Index(values, name=label), name="loglik")
 
-    def profile_interval(self, index: int, level: float) -> tuple[float, float]:
-        """The profile-likelihood interval of an entry of `point`, on the link scale."""
-        if (index, level) not in self._profile_intervals:
-            found = inference.profile_interval(self.regression, self.optimum, index, level)
-            self._profile_intervals[index, level] = found
-        return self._profile_intervals[index, level]
-
     def to_idata(self, per_row: bool = True, thin: int = 1) -> "xr.DataTree":
         """A new DataTree with `estimates` and, if `per_row`, responses simulated at them for ArviZ's checks.
 
         There is no posterior. The 1000 / `thin` simulated data sets are in `posterior_predictive`.
         """
         require_count("thin", thin, 1)
-        design, groups = self.regression.design, self.own_groups()
+        design, groups = self.regression.design, self._saved_groups()
         if per_row:
             count, values = idata.n_observations(design), np.tile(self.point, (1, _REPLICATES, 1))[:, ::thin]
             require_room(values.shape[1], count, "Pass thin=10 or more.")
@@ -103,13 +79,10 @@ class MLFit(Fit):
             groups |= idata.data_groups(design, rows)
         return idata.tree(groups)
 
-    def own_groups(self) -> dict[str, "xr.Dataset"]:
+    def _saved_groups(self) -> dict[str, "xr.Dataset"]:
         table = self._table(0.95, "wald")[["estimate", "se"]].rename_axis("parameter")
         estimates = table.set_axis(table.index.astype(object)).to_xarray()
         return {"estimates": estimates} | idata.data_groups(self.regression.design)
-
-    def simulation_values(self, draws: int, rng: np.random.Generator) -> np.ndarray:
-        return self.point[None]
 
     def _profile(self, label: str, points: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
         rows = {row.label: row for row in self.regression.layout.reported if row.index is not None}
@@ -121,10 +94,10 @@ class MLFit(Fit):
         elif not (np.isfinite(points) & ((points > 0) | (not logged))).all():
             raise ModelError(f"points for {label} must be finite{' and positive' if logged else ''}.")
         linked = np.log(points) if logged else points
-        return points, inference.profile_loglik(self.regression, self.optimum, index, linked)
+        return points, profile_loglik(self.regression, self.optimum, index, linked)
 
     def _profile_grid(self, index: int) -> np.ndarray:
-        lower, upper = self.profile_interval(index, PROFILE_LEVEL)
+        lower, upper = self._profile_interval(index, PROFILE_LEVEL)
         centre = self.point[index]
         if index in self.optimum.limits:  # the estimate is far out, so start from where the likelihood moves
             row = next(row for row in self.regression.layout.reported if row.index == index)
@@ -140,13 +113,13 @@ class MLFit(Fit):
         return [row.label for row in self.regression.layout.reported if row.index is not None]
 
     def _table(self, level: float, interval: str | None) -> pd.DataFrame:
-        return ml_summary.summary(self, level, interval)
+        return ml_summary.summary(self.regression, self.optimum, level, interval, self._profile_interval)
 
     def _heading(self) -> tuple[str, dict[str, list[str]]]:
         return "Maximum-likelihood regression", {"Priors": ["none: maximum likelihood ignores them"]}
 
-    def _doubts(self) -> list[str]:
+    def _undetermined(self) -> list[str]:
         return checks.boundaries(self._labels, self.optimum)
 
-    def _success(self) -> str:
+    def _convergence_note(self) -> str:
         return f"The search converged, at a log-likelihood of {self.loglik:.4f}."

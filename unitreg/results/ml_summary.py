@@ -1,20 +1,18 @@
 """The table of a maximum-likelihood fit's parameters."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 from scipy import special
 
 from unitreg.errors import require_choice
+from unitreg.inference import Optimum
 from unitreg.predictions.arguments import checked_level
-
-if TYPE_CHECKING:
-    from unitreg.results.ml_fit import MLFit
+from unitreg.regression import Regression
 
 _STEP = 1e-4  # in standard errors: central differences are then right to about 1e-9
-_MOST_WALLED_CELLS = 2_000  # rows times coefficients
+_MOST_CONSTRAINED_CELLS = 2_000  # rows times coefficients
 
 
 def checked_interval(interval: str | None) -> None:
@@ -22,31 +20,41 @@ def checked_interval(interval: str | None) -> None:
         require_choice("interval for a maximum-likelihood fit", interval, ("wald", "profile"))
 
 
+def irregular(regression: Regression, optimum: Optimum) -> set[int]:
+    """The entries whose Wald intervals cannot be trusted: those at a boundary, and weak shapes."""
+    layout = regression.layout
+    weak = {layout.fixed[name].start for name in regression.likelihood.weak_shapes if name in layout.constant_shapes}
+    return weak | set(optimum.boundaries)
+
+
 @np.errstate(all="ignore")
-def summary(fit: "MLFit", level: float, interval: str | None) -> pd.DataFrame:
+def summary(
+    regression: Regression,
+    optimum: Optimum,
+    level: float,
+    interval: str | None,
+    profile_interval: Callable[[int, float], tuple[float, float]],
+) -> pd.DataFrame:
     level = checked_level(level)
     checked_interval(interval)
-    regression, optimum = fit.regression, fit.optimum
-    reported, errors = regression.layout.reported, optimum.standard_errors
+    reported, point, errors = regression.layout.reported, optimum.values, optimum.standard_errors
     half = special.ndtri((1 + level) / 2) * errors
-    ends = np.array([fit.point - half, fit.point + half])
+    ends = np.array([point - half, point + half])
     # Where the link's constraint binds, every coefficient of mu is at it, and each profile is many refits.
-    walled = optimum.boundaries.keys() - optimum.limits.keys()
-    costly = walled if len(walled) * len(regression.design.y) > _MOST_WALLED_CELLS else set()
-    profiled = {"wald": set(), "profile": set(range(len(fit.point))), None: fit.irregular - costly}[interval]
-    for index in profiled if fit.converged else ():
-        ends[:, index] = fit.profile_interval(index, level)
+    constrained = optimum.boundaries.keys() - optimum.limits.keys()
+    costly = constrained if len(constrained) * len(regression.design.y) > _MOST_CONSTRAINED_CELLS else set()
+    profiled = {"wald": set(), "profile": set(range(len(point))), None: irregular(regression, optimum) - costly}[
+        interval
+    ]
+    for index in () if optimum.problems else profiled:
+        ends[:, index] = profile_interval(index, level)
 
     table, methods = {}, {}
     for number, row in enumerate(reported):
         if row.index is None:
-            table[row.label], entries = _derived(fit, number, ends, level)
+            table[row.label], entries = _derived(regression, optimum, number, ends, level)
         else:
-            estimate, se, entries = (
-                optimum.limits.get(row.index, fit.point[row.index]),
-                errors[row.index],
-                [row.index],
-            )
+            estimate, se, entries = optimum.limits.get(row.index, point[row.index]), errors[row.index], [row.index]
             if row.role == "shape":
                 table[row.label] = np.exp(estimate), np.exp(estimate) * se, *np.exp(ends[:, row.index])
             else:
@@ -75,25 +83,27 @@ def slopes(function: Callable[[np.ndarray], np.ndarray], point: np.ndarray, root
     return (function(centre + steps) - function(centre - steps)) / (2 * _STEP)
 
 
-def _derived(fit: "MLFit", number: int, ends: np.ndarray, level: float) -> tuple[tuple, list[int]]:
+def _derived(
+    regression: Regression, optimum: Optimum, number: int, ends: np.ndarray, level: float
+) -> tuple[tuple, list[int]]:
     """The row of a function of the shapes, and the constant shapes that it follows."""
-    regression, optimum, layout = fit.regression, fit.optimum, fit.regression.layout
+    point, layout = optimum.values, regression.layout
 
     def value(values: np.ndarray) -> np.ndarray:
         return regression.report(values)[..., number]
 
     def moved(index: int, to: np.ndarray) -> np.ndarray:
-        return value(np.where(np.arange(layout.size) == index, to[:, None], fit.point))
+        return value(np.where(np.arange(layout.size) == index, to[:, None], point))
 
-    gradient = slopes(value, fit.point, optimum.root)
+    gradient = slopes(value, point, optimum.root)
     constant = [layout.fixed[name].start for name in layout.constant_shapes]
     followed = [index for index in constant if np.ptp(moved(index, np.array([-np.inf, np.inf]))) != 0]
     if len(followed) == 1:
         (index,) = followed
-        estimate, *reach = moved(index, np.array([optimum.limits.get(index, fit.point[index]), *ends[:, index]]))
+        estimate, *reach = moved(index, np.array([optimum.limits.get(index, point[index]), *ends[:, index]]))
         se = np.nan if index in optimum.boundaries else np.linalg.norm(gradient)
         return (estimate, se, *np.sort(reach)), followed
     shapes = {i for name in regression.likelihood.shape_names for i in range(layout.size)[layout.fixed[name]]}
-    se = np.linalg.norm(gradient) if fit.optimum.boundaries.keys().isdisjoint(shapes) else np.nan
+    se = np.linalg.norm(gradient) if optimum.boundaries.keys().isdisjoint(shapes) else np.nan
     step = special.ndtri((1 + level) / 2) * optimum.root @ gradient / se
-    return (value(fit.point), se, *np.sort(value(fit.point + np.array([-step, step])))), []
+    return (value(point), se, *np.sort(value(point + np.array([-step, step])))), []

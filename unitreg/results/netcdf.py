@@ -5,13 +5,14 @@ import io
 import os
 import secrets
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from unitreg.errors import DataError
 
 if TYPE_CHECKING:
+    import h5py
     import xarray as xr
 
 GROUP = "unitreg"
@@ -75,7 +76,7 @@ def read(path: Path, newest: int) -> dict[str, np.ndarray]:
         raise DataError(f"{path} is truncated, damaged or not a saved fit: {error}") from error
 
 
-def _inside(group: Any, name: str) -> Any:
+def _inside(group: "h5py.Group", name: str) -> "h5py.HLObject":
     import h5py
 
     if not isinstance(group.get(name, getlink=True), h5py.HardLink):
@@ -83,7 +84,7 @@ def _inside(group: Any, name: str) -> Any:
     return group[name]
 
 
-def _arrays(group: Any, room: int) -> dict[str, np.ndarray]:
+def _arrays(group: "h5py.Group", room: int) -> dict[str, np.ndarray]:
     """Nothing is compressed, so the arrays cannot be larger than the file, whose `room` they share."""
     arrays = {}
     for name in group:

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator, Mapping
 from itertools import pairwise
-from typing import Any
 
 import pandas as pd
 
-from unitreg import errors
+from unitreg.errors import FitWarning, UnitregWarning, rows, some
+from unitreg.predictions.arguments import NewRows
 from unitreg.results.display import Page, Result, model_facts
 from unitreg.results.fit import Fit
 
@@ -33,14 +33,14 @@ class QuantilePaths(Result, Mapping[float, Fit]):
         table.attrs = {"level": level, "notes": [f"Warning: {concern}" for concern in self._own_concerns()]}
         return table
 
-    def predict(self, new: Any = None, level: float = 0.95, groups: str = "known") -> pd.DataFrame:
+    def predict(self, new: NewRows = None, level: float = 0.95, groups: str = "known") -> pd.DataFrame:
         """Each fit's prediction of its own quantile, indexed by (row, tau). See `Fit.predict`."""
         tables = [fit.predict(new, q=[tau], level=level, groups=groups) for tau, fit in self.items()]
         by_row = pd.RangeIndex(len(tables[0]) * len(tables)).to_numpy().reshape(len(tables), -1).T.ravel()
         table = pd.concat(tables).iloc[by_row]
         return table.rename_axis([*table.index.names[:-1], "tau"])
 
-    def crossings(self, new: Any = None, groups: str = "known") -> pd.DataFrame:
+    def crossings(self, new: NewRows = None, groups: str = "known") -> pd.DataFrame:
         """The rows at which a fit predicts less than the fit at the next lower `tau`.
 
         Returns
@@ -56,21 +56,21 @@ class QuantilePaths(Result, Mapping[float, Fit]):
         ]
         return pd.concat(found) if found else pd.DataFrame(columns=["tau", "estimate", "next_tau", "next_estimate"])
 
-    def concerns(self) -> list[errors.UnitregWarning]:
+    def concerns(self) -> list[UnitregWarning]:
         """Each fit's own warnings, and one for quantiles that cross on the fitted rows."""
         found, crossed = self._own_concerns(), self.crossings()
         if len(crossed):
             pairs = dict.fromkeys(f"{a:g} and {b:g}" for a, b in zip(crossed.tau, crossed.next_tau, strict=True))
             found.append(
-                errors.FitWarning(
-                    f"The fitted quantiles at tau {errors.some(list(pairs))} cross in "
-                    f"{errors.rows(crossed.index.unique())}; crossings() lists them. Quantiles from one "
+                FitWarning(
+                    f"The fitted quantiles at tau {some(list(pairs))} cross in "
+                    f"{rows(crossed.index.unique())}; crossings() lists them. Quantiles from one "
                     "fit, as in predict(q=[0.1, 0.5, 0.9]), never cross."
                 )
             )
         return found
 
-    def _own_concerns(self) -> list[errors.UnitregWarning]:
+    def _own_concerns(self) -> list[UnitregWarning]:
         return [type(found)(f"At tau {tau:g}: {found}") for tau, fit in self.items() for found in fit.concerns()]
 
     def _page(self) -> Page:

@@ -1,33 +1,31 @@
 """Tables of a posterior's parameters."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 import pandas as pd
 
 from unitreg.errors import ModelError, require_choice
+from unitreg.inference import Draws
 from unitreg.predictions.arguments import checked_level, median_and_ends
+from unitreg.regression import Regression
 from unitreg.regression.layout import prefix
-
-if TYPE_CHECKING:
-    from unitreg.results.bayes_fit import BayesFit
 
 DIAGNOSTICS = ("ess_bulk", "ess_tail", "r_hat")
 _NORMAL_MAD = 1.482602218505602  # makes the median absolute deviation a normal law's standard deviation
 
 
-def summary(fit: "BayesFit", level: float, interval: str | None) -> pd.DataFrame:
-    table = table_of_draws(fit.regression.report(fit.samples), pd.Index(fit.regression.layout.labels), level, interval)
-    return table.assign(**{name: fit.draws.diagnostics[name] for name in DIAGNOSTICS})
+def summary(regression: Regression, draws: Draws, level: float, interval: str | None) -> pd.DataFrame:
+    reported = regression.report(draws.values.reshape(-1, regression.layout.size))
+    table = table_of_draws(reported, pd.Index(regression.layout.labels), level, interval)
+    return table.assign(**{name: draws.diagnostics[name] for name in DIAGNOSTICS})
 
 
-def group_effects(fit: "BayesFit", level: float, interval: str | None) -> pd.DataFrame:
-    terms = [term for term in fit.regression.layout.terms if not term.smooth]
+def group_effects(regression: Regression, samples: np.ndarray, level: float, interval: str | None) -> pd.DataFrame:
+    terms = [term for term in regression.layout.terms if not term.smooth]
     if not terms:
         raise ModelError("This model has no group effects. Add a term such as (1|g) to its formula.")
     labels = [(t.name, prefix(t.predictor) + e, name) for t in terms for e in t.effects for name in t.levels]
     index = pd.MultiIndex.from_tuples(labels, names=["group", "effect", "level"])
-    return table_of_draws(np.hstack([fit.samples[:, term.coefficients] for term in terms]), index, level, interval)
+    return table_of_draws(np.hstack([samples[:, term.coefficients] for term in terms]), index, level, interval)
 
 
 @np.errstate(invalid="ignore", over="ignore")

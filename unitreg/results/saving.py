@@ -7,59 +7,58 @@ from collections.abc import Mapping
 from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from unitreg.errors import DataError, ModelError
+from unitreg.families import TEXTBOOK
 from unitreg.inference.outcomes import Draws, Optimum
 from unitreg.regression import Prior, Regression
 from unitreg.regression.design import Recipe
 from unitreg.regression.placed_priors import PlacedPrior
 from unitreg.regression.response import checked_likelihood, with_masses
 from unitreg.results import idata, netcdf
-from unitreg.results.bayes_fit import BayesFit
-from unitreg.results.distribution_fit import DistributionFit
-from unitreg.results.fit import Fit
-from unitreg.results.ml_fit import MLFit
 from unitreg.results.posterior_summary import DIAGNOSTICS
 from unitreg.tables.storage import damaged, frame_from_arrays, frame_to_arrays
+
+if TYPE_CHECKING:
+    import xarray as xr
 
 FORMAT_VERSION = 2
 _PLACES = ("coefficient", "positive", "share", "centre", "minimum")
 
 type Arrays = Mapping[str, np.ndarray]
+type Description = dict[str, Any]  # JSON
 
 
-def save(fit: Fit, path: str | os.PathLike[str]) -> None:
+class State(NamedTuple):
+    """All that makes a fit."""
+
+    regression: Regression
+    outcome: Draws | Optimum
+    distribution: str | None = None  # the name given to fit_distribution
+
+
+def save(state: State, groups: dict[str, "xr.Dataset"], path: str | os.PathLike[str]) -> None:
+    """Write `state`, beside `groups` for ArviZ."""
     import xarray as xr
 
-    arrays = encode(fit)
+    arrays = encode(state)
     try:
         decode(arrays)
     except DataError as error:
         raise ModelError(f"This fit could not be loaded again, so it was not saved. {error}") from error
     variables = {name: ([f"{name}_{axis}" for axis in range(v.ndim)], v) for name, v in arrays.items()}
     own = xr.Dataset(variables, attrs={"format_version": FORMAT_VERSION, "unitreg_version": version("unitreg")})
-    netcdf.write(idata.tree(fit.own_groups() | {netcdf.GROUP: own}), Path(path).expanduser())
+    netcdf.write(idata.tree(groups | {netcdf.GROUP: own}), Path(path).expanduser())
 
 
-def load(path: str | os.PathLike[str]) -> Fit:
-    """Read a fit that `Fit.save` wrote. No code in the file is run, and the original table is not needed.
-
-    Raises
-    ------
-    DataError
-        If the file is truncated, damaged, not a saved fit, or from a newer unitreg.
-    """
-    return decode(netcdf.read(Path(path).expanduser(), FORMAT_VERSION))
-
-
-def encode(fit: Fit) -> dict[str, np.ndarray]:
-    regression = fit.regression
+def encode(state: State) -> dict[str, np.ndarray]:
+    regression, outcome, distribution = state
     design, likelihood = regression.design, regression.likelihood
     arrays, table = frame_to_arrays(design.frame)
-    about: dict[str, Any] = {
+    about: Description = {
         "recipe": design.recipe.to_json(),
         "table": table,
         "n_dropped": design.n_dropped,
@@ -73,42 +72,39 @@ def encode(fit: Fit) -> dict[str, np.ndarray]:
             label: {"name": placed.prior.name, "arguments": placed.prior.arguments, "on": placed.on}
             for label, placed in regression.priors.items()
         },
-        "problems": fit.problems,
+        "problems": outcome.problems,
     }
-    if isinstance(fit, BayesFit):
-        draws = fit.draws
+    if isinstance(draws := outcome, Draws):
         about |= {"method": draws.method, "seed": int(draws.seed), "pareto_k": draws.pareto_k}
         about["retries"] = draws.retries
         about["stats"] = {name: "bool" if v.dtype == bool else "number" for name, v in draws.stats.items()}
         arrays |= {"values": draws.values} | {name: draws.diagnostics[name] for name in DIAGNOSTICS}
         arrays |= {f"stat_{name}": v.astype(np.int8) if v.dtype == bool else v for name, v in draws.stats.items()}
-    elif isinstance(fit, MLFit):
-        optimum = fit.optimum
-        about |= {"method": "mle", "loglik": float(optimum.loglik), "distribution": getattr(fit, "name", None)}
+    elif isinstance(optimum := outcome, Optimum):
+        about |= {"method": "mle", "loglik": float(optimum.loglik), "distribution": distribution}
         about["boundaries"] = {int(index): reason for index, reason in optimum.boundaries.items()}
         about["limits"] = {int(index): bool(limit > 0) for index, limit in optimum.limits.items()}
         arrays |= {"values": optimum.values, "root": optimum.root}
     return arrays | {"description": np.frombuffer(json.dumps(about).encode(), dtype=np.uint8)}
 
 
-def decode(arrays: Arrays) -> Fit:
+def decode(arrays: Arrays) -> State:
     with damaged("fit"):
         about = json.loads(arrays["description"].tobytes())
         regression = _regression(about, arrays)
         problems = tuple(_texts(about["problems"]))
         if about["method"] != "mle":
-            return BayesFit(regression, _draws(about, arrays, regression, problems))
+            return State(regression, _draws(about, arrays, regression, problems))
         _require(not regression.layout.terms, "a maximum-likelihood fit has group terms")
         optimum = _optimum(about, arrays, regression.layout.size, problems)
-        if about["distribution"] is None:
-            return MLFit(regression, optimum)
-        fit = DistributionFit(regression, optimum, about["distribution"])
-        _require(fit.textbook.family is regression.likelihood.family, "the distribution is of another family")
-        _require(len(fit.textbook.parameters) == regression.layout.size, "a distribution has covariates")
-        return fit
+        if about["distribution"] is not None:
+            textbook = TEXTBOOK[about["distribution"]]
+            _require(textbook.family is regression.likelihood.family, "the distribution is of another family")
+            _require(len(textbook.parameters) == regression.layout.size, "a distribution has covariates")
+        return State(regression, optimum, about["distribution"])
 
 
-def _regression(about: dict[str, Any], arrays: Arrays) -> Regression:
+def _regression(about: Description, arrays: Arrays) -> Regression:
     design = Recipe.from_json(about["recipe"]).rebuild(frame_from_arrays(arrays, about["table"]))
     design = replace(design, n_dropped=int(about["n_dropped"]))
     likelihood = checked_likelihood(about["family"], about["tau"], about["link"], about["bounds"])
@@ -122,7 +118,7 @@ def _regression(about: dict[str, Any], arrays: Arrays) -> Regression:
     return replace(regression, priors=priors)
 
 
-def _draws(about: dict[str, Any], arrays: Arrays, regression: Regression, problems: tuple[str, ...]) -> Draws:
+def _draws(about: Description, arrays: Arrays, regression: Regression, problems: tuple[str, ...]) -> Draws:
     values = _shaped(arrays, "values", (*arrays["values"].shape[:2], regression.layout.size))
     _require(values.ndim == 3 and values.size > 0 and bool(np.isfinite(values).all()), "draws are missing")
     _require(about["method"] in ("nuts", "laplace") and 0 <= about["seed"] < 2**63, "the method or seed is unknown")
@@ -136,7 +132,7 @@ def _draws(about: dict[str, Any], arrays: Arrays, regression: Regression, proble
     return Draws(values, stats, diagnostics, problems, about["method"], int(about["seed"]), pareto_k, retries)
 
 
-def _optimum(about: dict[str, Any], arrays: Arrays, size: int, problems: tuple[str, ...]) -> Optimum:
+def _optimum(about: Description, arrays: Arrays, size: int, problems: tuple[str, ...]) -> Optimum:
     values, root = (_shaped(arrays, "values", (size,)), _shaped(arrays, "root", (size, arrays["root"].shape[-1])))
     _require(bool(problems) or bool(np.isfinite(values).all()), "estimates are missing")
     boundaries = dict(zip(map(int, about["boundaries"]), _texts(list(about["boundaries"].values())), strict=True))
@@ -150,7 +146,7 @@ def _shaped(arrays: Arrays, name: str, shape: tuple[int, ...]) -> np.ndarray:
     return np.asarray(arrays[name], dtype=float)
 
 
-def _texts(items: Any) -> list[str]:
+def _texts(items: list[str]) -> list[str]:
     _require(isinstance(items, list) and all(isinstance(item, str) for item in items), "a message is not text")
     return items
 

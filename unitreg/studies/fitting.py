@@ -7,9 +7,8 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from unitreg import inference
 from unitreg.errors import DataError, ModelError
-from unitreg.inference.outcomes import Optimum
+from unitreg.inference import Optimum, maximise, maximise_many, sample
 from unitreg.regression import Regression
 from unitreg.results import DistributionFit, MLFit
 from unitreg.results.ml_summary import slopes
@@ -83,15 +82,13 @@ class Estimator:
             design = whole.design if shared else whole.design.take(slice(i * n, (i + 1) * n))
             return Regression.of(replace(design, y=y[i]), whole.likelihood)
 
-        optima = inference.maximise_many(replicate(0), y[chosen], {k: v[chosen] for k, v in columns.items()})
+        optima = maximise_many(replicate(0), y[chosen], {k: v[chosen] for k, v in columns.items()})
         found[chosen] = self._from_optima(optima, quantities, replicate)
 
     def _alone(self, regression: Regression, quantities: Quantities, seed: int) -> np.ndarray:
         if self.method == "mle":
-            return self._from_optima([inference.maximise(regression)], quantities, lambda _: regression)[0]
-        run = inference.sample(
-            regression, draws=self.draws, chains=self.chains, seed=seed, progress=False, method=self.method
-        )
+            return self._from_optima([maximise(regression)], quantities, lambda _: regression)[0]
+        run = sample(regression, draws=self.draws, chains=self.chains, seed=seed, progress=False, method=self.method)
         values = quantities.of(run.values.reshape(-1, regression.layout.size))
         status = np.full(len(quantities.labels), STATUSES.index(FAILED if run.problems else REGULAR))
         table = table_of_draws(values, pd.Index(quantities.labels), self.level, self.interval)

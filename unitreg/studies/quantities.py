@@ -8,11 +8,12 @@ from functools import partial
 import numpy as np
 
 from unitreg.families import TEXTBOOK
-from unitreg.regression import Likelihood, Regression, Reported
+from unitreg.regression import Regression, Reported
 from unitreg.regression.layout import prefix
 from unitreg.results.distribution_fit import converted
 from unitreg.studies.candidate import Candidate
 from unitreg.studies.truth import Truth
+from unitreg.validation.likelihood_tests import related
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,7 @@ class Quantities:
 def true_values(truth: Truth, true: Regression, candidate: Candidate, regression: Regression) -> list[float]:
     """The true value of each of a fitted model's quantities, or NaN where it means something else."""
     if candidate.textbook is not None:
-        same = _related(true.likelihood, regression.likelihood)
+        same = related(true.likelihood, regression.likelihood)
         names = TEXTBOOK[candidate.textbook].parameters
         return [truth.textbook_values.get(name, math.nan) if same else math.nan for name in names]
     return [_true_value(truth, true, regression, row) for row in _recorded(regression)]
@@ -50,7 +51,7 @@ def _true_value(truth: Truth, true: Regression, fitted: Regression, row: Reporte
         comparable = ours.link.name == theirs.link.name and (ours.tau or 0.5) == (theirs.tau or 0.5)
         comparable = comparable and ours.bounds == theirs.bounds
     else:
-        comparable = row.predictor in ours.masses or (row.predictor in ours.predictors and _related(ours, theirs))
+        comparable = row.predictor in ours.masses or (row.predictor in ours.predictors and related(ours, theirs))
     if not comparable:
         return math.nan
     if row.label in truth.parameters:
@@ -63,11 +64,6 @@ def _true_value(truth: Truth, true: Regression, fitted: Regression, row: Reporte
     # A term that the truth lacks has the value 0, provided that it does not stand in for a missing one.
     labels = (set(model.design.blocks[row.predictor].labels) for model in (true, fitted))
     return 0.0 if set.issubset(*labels) else math.nan
-
-
-def _related(first: Likelihood, second: Likelihood) -> bool:
-    a, b = first.family, second.family
-    return a is b or a.name in b.limits or b.name in a.limits
 
 
 def _recorded(regression: Regression) -> list[Reported]:

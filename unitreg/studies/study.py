@@ -4,17 +4,17 @@ import os
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from functools import partial
-from typing import Any, NamedTuple
+from importlib.metadata import version
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from unitreg import __version__, inference
 from unitreg.errors import ConvergenceWarning, ModelError, require_choice, require_count, warn
+from unitreg.inference import maximise
 from unitreg.inference.samplers.sampling import checked_size
-from unitreg.parallel import run_tasks
+from unitreg.parallel import Runner
 from unitreg.predictions.arguments import checked_level
-from unitreg.progress import Progress
 from unitreg.regression import Regression
 from unitreg.studies.candidate import Candidate, stacks
 from unitreg.studies.checkpoint import opened
@@ -22,6 +22,9 @@ from unitreg.studies.fitting import Estimator
 from unitreg.studies.measures import FIELDS, STATUSES, measures
 from unitreg.studies.quantities import Quantities, true_values
 from unitreg.studies.truth import Truth
+
+if TYPE_CHECKING:
+    from distributed import Client
 
 # Batches depend on the design alone, and each has its own seed: that is why any split gives the same numbers.
 _CELLS_A_BATCH = 50_000
@@ -120,7 +123,7 @@ class Study:
         checkpoint: str | os.PathLike[str] | None = None,
         *,
         progress: bool = True,
-        client: Any = None,
+        client: "Client | None" = None,
         workers: int | None = None,
     ) -> pd.DataFrame:
         """Simulate and fit whatever is not yet done, and summarise.
@@ -151,11 +154,10 @@ class Study:
             waiting = [number for number in range(len(batches)) if number not in done]
             tasks = [batches[number] for number in waiting]
             work = partial(_run_batch, self.truth, list(self._fitted.values()), self._estimator, self.seed)
-            with Progress(progress, "Simulating", sum(task.replicates for task in tasks), "data sets") as shown:
-                for position, records in run_tasks(work, tasks, client=client, workers=workers):
-                    saved.add(waiting[position], records)
-                    done[waiting[position]] = records
-                    shown.done += tasks[position].replicates
+            runner, sizes = Runner(progress, client, workers), [task.replicates for task in tasks]
+            for position, records in runner.each(work, tasks, sizes, "Simulating", "data sets"):
+                saved.add(waiting[position], records)
+                done[waiting[position]] = records
         table = pd.DataFrame([key | measures(records, key.pop("true")) for key, records in self._cells()])
         if failed := table.groupby(["model", "n"], sort=False)["failed"].first().sum():
             warn(
@@ -215,7 +217,7 @@ class Study:
             "fitted models": [[str(name), model.candidate.describe()] for name, model in self._fitted.items()],
             **asdict(self._estimator),
             "seed": self.seed,
-            "unitreg version": __version__,
+            "unitreg version": version("unitreg"),
         }
 
 
@@ -240,7 +242,7 @@ def _require_fittable(candidate: Candidate, outline: Regression, method: str) ->
     if method != "mle":
         return
     if outline.layout.terms or outline.aliased:
-        inference.maximise(outline)  # refuses, with the reason
+        maximise(outline)  # refuses, with the reason
     if candidate.priors:
         raise ModelError("Maximum likelihood has no priors. Leave them out, or pass method='nuts'.")
 

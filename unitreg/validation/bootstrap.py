@@ -3,15 +3,15 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
-from unitreg import inference
-from unitreg.errors import DataError, ModelError, require_count
-from unitreg.inference.outcomes import Optimum
+from unitreg.errors import DataError, ModelError, checked_seed
+from unitreg.inference import Optimum, maximise, maximise_many
+from unitreg.parallel import Runner
 from unitreg.regression import Regression
-from unitreg.validation.reporting import gather, warn_unconverged
+from unitreg.validation.reporting import warn_unconverged
 
 MOST_OBSERVATIONS = 5_000_000
 _CELLS_A_BATCH = 50_000
@@ -19,6 +19,12 @@ _TIE = 1e-6  # a refit finds a statistic at a boundary only to about this
 
 type Statistic = Callable[[np.ndarray, np.random.Generator], np.ndarray]
 """From responses (replicates, rows) to values (replicates, statistics), NaN where a refit failed."""
+
+
+class Bootstrap(NamedTuple):
+    replicates: int
+    seed: int | None
+    runner: Runner
 
 
 def repeated(regression: Regression, counts: np.ndarray) -> Regression:
@@ -53,7 +59,7 @@ def maximise_each(regression: Regression, responses: np.ndarray) -> list[Optimum
     if regression.likelihood.masses:
         optima = [_maximise(regression.with_response(y)) for y in responses]
     else:
-        optima = inference.maximise_many(regression, responses)
+        optima = maximise_many(regression, responses)
     return [None if optimum is None or optimum.problems else optimum for optimum in optima]
 
 
@@ -62,7 +68,7 @@ def _maximise(regression: Regression) -> Optimum | None:
     if np.count_nonzero((regression.design.y > lower) & (regression.design.y < upper)) < 2:
         return None
     try:
-        return inference.maximise(regression)
+        return maximise(regression)
     except (DataError, ModelError):  # too few rows were left between the bounds to estimate every term
         return None
 
@@ -72,29 +78,23 @@ def p_values(
     point: np.ndarray,
     statistic: Statistic,
     observed: np.ndarray,
-    replicates: int,
-    *,
-    seed: int | None,
-    progress: bool,
+    bootstrap: Bootstrap,
     batched: bool = True,
-    **where: Any,
 ) -> tuple[np.ndarray, int]:
     """The chance of statistics as large as `observed` under `point`, and the replicates behind it."""
-    entropy = np.random.SeedSequence(None if seed is None else require_count("seed", seed, 0)).entropy
+    replicates, seed, runner = bootstrap
     step = min(max(_CELLS_A_BATCH // len(regression.design.y), 1), 100) if batched else 1
     batches = [range(start, min(start + step, replicates)) for start in range(0, replicates, step)]
-    work = partial(_simulated, regression, point, statistic, entropy)
-    found = np.concatenate(gather(work, batches, progress, len, ("Bootstrap", "fits"), **where))
+    work = partial(_simulated, regression, point, statistic, checked_seed(seed))
+    found = np.concatenate(runner.map(work, batches, "Bootstrap", "fits"))
     found = found[~np.isnan(found).any(axis=1)]
     warn_unconverged(replicates - len(found), replicates, "and are left out of the bootstrap")
     beyond = (found >= observed - _TIE).sum(axis=0)
     return np.where(len(found), (beyond + 1) / (len(found) + 1), np.nan), len(found)
 
 
-def _simulated(
-    regression: Regression, point: np.ndarray, statistic: Statistic, entropy: Any, batch: range
-) -> np.ndarray:
-    rng = np.random.default_rng([entropy, batch.start])
+def _simulated(regression: Regression, point: np.ndarray, statistic: Statistic, seed: int, batch: range) -> np.ndarray:
+    rng = np.random.default_rng([seed, batch.start])
     values = np.broadcast_to(point, (len(batch), len(point)))
     law = regression.conditional(values, groups="new", seed=int(rng.integers(2**63)))
     return statistic(np.array(law.sample(rng)), rng)

@@ -2,17 +2,14 @@
 
 from collections import defaultdict
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy import special
 
 from unitreg.errors import some
+from unitreg.inference import Optimum
 from unitreg.predictions.blocks import conditional_on, row_blocks
 from unitreg.regression import Conditional, Regression
-
-if TYPE_CHECKING:
-    from unitreg.inference.outcomes import Optimum
 
 _BAND = 0.99
 
@@ -90,7 +87,7 @@ def aliasing(regression: Regression) -> list[str]:
     ]
 
 
-def boundaries(labels: list[str], optimum: "Optimum") -> list[str]:
+def boundaries(labels: list[str], optimum: Optimum) -> list[str]:
     """One sentence for each reason that entries, called `labels`, have no standard error."""
     by_reason = defaultdict(list)
     for index, reason in optimum.boundaries.items():

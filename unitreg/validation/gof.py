@@ -1,84 +1,39 @@
 """Information criteria, and distances between the fitted distribution and the data."""
 
 import math
-from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from unitreg.errors import DataWarning, require_count, warn
+from unitreg.inference import Draws, Optimum
 from unitreg.predictions.arguments import fixed_seed
 from unitreg.predictions.blocks import pointwise
-from unitreg.predictions.observed import Observed
+from unitreg.predictions.observed import Observed, row_weights
 from unitreg.predictions.residuals import log_tails
 from unitreg.regression import Regression
-from unitreg.validation.bootstrap import MOST_OBSERVATIONS, maximise_each, p_values, repeated, simulable
+from unitreg.validation.bootstrap import MOST_OBSERVATIONS, Bootstrap, maximise_each, p_values, repeated, simulable
 from unitreg.validation.refits import Refitter
 
 DISTANCES = ("ks", "anderson_darling", "cramer_von_mises")
 
 
-def gof(
-    fit: Any,
-    bootstrap: int = 0,
-    *,
-    seed: int | None = None,
-    progress: bool = True,
-    client: Any = None,
-    workers: int | None = None,
-) -> pd.Series:
-    """Measures of how well a model fits, at its maximum-likelihood estimate or posterior median.
-
-    Parameters
-    ----------
-    fit
-        A Bayesian or maximum-likelihood fit.
-    bootstrap
-        How many data sets to simulate and refit for p-values. Textbook p-values are not given, because they
-        are too large once parameters are estimated.
-    seed
-        Makes the bootstrap reproducible, and places rows at a point mass or censored within their interval.
-    progress
-        Show a progress bar.
-    client, workers
-        A Dask client, or a number of local processes.
-
-    Returns
-    -------
-    pandas.Series
-        ``loglik``, ``aic``, ``aicc``, ``bic``, ``hqic``, ``ks``, ``anderson_darling`` and
-        ``cramer_von_mises``; with a bootstrap also ``ks_p_value`` and so on, and the ``replicates`` used.
-        The criteria are NaN under group effects or smooths, which have no fixed number of parameters.
-    """
-    replicates = require_count("bootstrap", bootstrap, 0)
-    regression = simulable(fit.regression) if replicates else fit.regression
-    observed = _distances(regression, fit.point, fixed_seed(seed))
-    found = criteria(fit) | dict(zip(DISTANCES, observed, strict=True))
-    if replicates:
-        refitter = replace(Refitter.of(fit), regression=regression)
-        chances, used = p_values(
-            regression,
-            fit.point,
-            partial(_refitted_distances, refitter),
-            observed,
-            replicates,
-            seed=seed,
-            progress=progress,
-            batched=refitter.method == "mle",
-            client=client,
-            workers=workers,
-        )
-        found |= {f"{name}_p_value": p for name, p in zip(DISTANCES, chances, strict=True)}
-        found["replicates"] = used
+def gof(regression: Regression, outcome: Draws | Optimum, point: np.ndarray, bootstrap: Bootstrap) -> pd.Series:
+    expanded = simulable(regression) if require_count("bootstrap", bootstrap.replicates, 0) else regression
+    observed = _distances(expanded, point, fixed_seed(bootstrap.seed))
+    found = criteria(regression, point) | dict(zip(DISTANCES, observed, strict=True))
+    if bootstrap.replicates:
+        statistic = partial(_refitted_distances, Refitter.of(expanded, outcome))
+        chances, used = p_values(expanded, point, statistic, observed, bootstrap, isinstance(outcome, Optimum))
+        found |= {f"{name}_p_value": p for name, p in zip(DISTANCES, chances, strict=True)} | {"replicates": used}
     return pd.Series(found, dtype=float, name="gof")
 
 
-def criteria(fit: Any) -> dict[str, float]:
-    """The log-likelihood at the fit's point, and the information criteria."""
-    weights, layout = Observed.of(fit.regression).weights, fit.regression.layout
-    loglik = float(weights @ pointwise(fit.regression, fit.point, slice(None)))
+def criteria(regression: Regression, point: np.ndarray) -> dict[str, float]:
+    """The log-likelihood at `point`, and the information criteria."""
+    weights, layout = row_weights(regression.design), regression.layout
+    loglik = float(weights @ pointwise(regression, point, slice(None)))
     n, k = float(weights.sum()), math.nan if layout.terms else layout.size
     penalties = {
         "aic": 2 * k,

@@ -2,32 +2,38 @@
 
 import math
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 
 import numpy as np
 import pandas as pd
 
-from unitreg import errors
+from unitreg.errors import FitWarning, ModelError
+from unitreg.errors import rows as named_rows
+from unitreg.inference import Draws
+from unitreg.parallel import Runner
 from unitreg.predictions.blocks import MOST_THREADS, log_sum_exp, row_blocks
 from unitreg.predictions.new_groups import in_new_group
 from unitreg.predictions.observed import row_weights
 from unitreg.regression import Regression
-from unitreg.results.idata import AUTOMATIC_ROWS, n_observations
 from unitreg.terms.blocks import GroupTerm
 from unitreg.threads import cores
-from unitreg.validation.refits import with_new_levels
-from unitreg.validation.reporting import gather, warn_of
+from unitreg.validation.refits import Fold, Refitter, Score, with_new_levels
+from unitreg.validation.reporting import warn_of
 from unitreg.validation.scores import log_likelihood
 
+_LARGE = 5_000  # observations
 _FEWEST_DRAWS = 100
 _EVEN = 0.5  # a range of log weights within which smoothing changes nothing that matters
 _CELLS_A_TASK = 2**22
 _BOUNDED = 10.0  # a largest weight of this many times the mean is harmless
 # Where JAX is installed, ArviZ's first smoothing sets off a lazy import of it that is not safe in threads.
 _smoothing = threading.Lock()
+
+type Reweighted = Callable[["Importance", np.ndarray, np.ndarray, np.ndarray], list[np.ndarray]]
+"""Statistics of some rows, from their log-likelihoods and normalised log weights (draws, rows)."""
 
 
 @dataclass(frozen=True)
@@ -41,40 +47,62 @@ class Importance:
     regression: Regression
     values: np.ndarray
     efficiency: float
+    refitter: Refitter
 
     @classmethod
-    def of(cls, fit: Any) -> "Importance":
-        if len(fit.samples) < _FEWEST_DRAWS:
-            raise errors.ModelError(
+    def of(cls, regression: Regression, draws: Draws) -> "Importance":
+        values, weights = draws.values.reshape(-1, regression.layout.size), row_weights(regression.design)
+        if len(values) < _FEWEST_DRAWS:
+            raise ModelError(
                 f"Importance sampling needs at least {_FEWEST_DRAWS} draws in all, and this fit has "
-                f"{len(fit.samples)}. Fit again with more."
+                f"{len(values)}. Fit again with more."
             )
-        weights = row_weights(fit.regression.design)
 
         def alone(term: GroupTerm) -> np.ndarray:
             return (np.bincount(term.codes)[term.codes] == 1) & (weights <= 1)
 
-        return cls(with_new_levels(fit.regression, alone), fit.samples, _relative_efficiency(fit))
+        efficiency = _relative_efficiency(regression, draws)
+        return cls(with_new_levels(regression, alone), values, efficiency, Refitter.of(regression, draws))
 
     @property
     def good_k(self) -> float:
         return min(1 - 1 / math.log10(len(self.values)), 0.7)
 
-    def blocks(self, rows: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]]:
-        """Some of `rows`, their log-likelihoods and normalised log weights (draws, rows), and Pareto k.
+    def leave_out(
+        self, reweighted: Reweighted, exact: Score | None, rows: np.ndarray, runner: Runner, call: str
+    ) -> np.ndarray:
+        """The statistics of `rows`, then Pareto k before any refit and after. Other rows' columns are NaN.
 
-        k is NaN where no tail was fitted, because the weights are all but equal.
+        Where k is too high, the first statistic is `exact` from a refit. Without that, a warning advises `call`.
+        k is NaN where no tail was fitted: after a refit, or because the weights are all but equal.
         """
-        pieces = [rows[block] for block in row_blocks(len(rows), len(self.values))]
-        with ThreadPoolExecutor(min(cores(), MOST_THREADS) if self._large else 1) as threads:
-            yield from threads.map(self._block, pieces)
+        pieces = np.array_split(rows, min(-(-len(rows) * len(self.values) // _CELLS_A_TASK), len(rows)))
+        # Each further process would hold its own ArviZ, some 350 MB.
+        here = replace(runner, workers=1) if runner.client is None and runner.workers is None else runner
+        statistics = np.hstack(here.map(partial(self._piece, reweighted), pieces, "Leaving out", "rows"))
+        found = np.full((len(statistics) + 1, len(self.regression.design)), np.nan)
+        found[:, rows] = [*statistics, statistics[-1]]
+        if exact is None:
+            remedy = f"Call {call}(refit=True) to refit without each such row, or use kfold() if they are many."
+            warn_unreliable(self.regression.design.index, found[-1], self.good_k, remedy)
+        else:
+            high = np.flatnonzero(found[-1] > self.good_k)
+            folds = list(map(Fold.of_row, high.tolist()))
+            refits = self.refitter.held_out(exact, folds, runner, "so their rows' values are rough")
+            found[0, high], found[-1, high] = [refit.scores[0] for refit in refits], np.nan
+        return found
 
-    @property
+    @cached_property
     def _large(self) -> bool:
-        return n_observations(self.regression.design) > AUTOMATIC_ROWS
+        return max(len(self.regression.design), row_weights(self.regression.design).sum()) > _LARGE
+
+    def _piece(self, reweighted: Reweighted, rows: np.ndarray) -> np.ndarray:
+        blocks = [rows[block] for block in row_blocks(len(rows), len(self.values))]
+        with ThreadPoolExecutor(min(cores(), MOST_THREADS) if self._large else 1) as threads:
+            return np.hstack(list(threads.map(partial(self._block, reweighted), blocks)))
 
     @np.errstate(all="ignore")
-    def _block(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    def _block(self, reweighted: Reweighted, rows: np.ndarray) -> np.ndarray:
         regression, weights = self.regression, self.regression.design.weights
         left_out = loglik = log_likelihood(regression, self.values, rows, each=True)
         if weights is not None:
@@ -86,30 +114,7 @@ class Importance:
         for row in np.flatnonzero(~(self._large & (np.ptp(left_out, axis=0) < _EVEN))):
             with _smoothing:
                 log_weights[:, row], k[row] = self._smooth(left_out[:, row])
-        return rows, loglik, log_weights, k
-
-    def over_rows(
-        self, function: Callable[[np.ndarray], np.ndarray], rows: np.ndarray, progress: bool, **where: Any
-    ) -> np.ndarray:
-        """`function` of pieces of `rows`, joined along the last axis. `where` is for `run_tasks`."""
-        pieces = np.array_split(rows, min(-(-len(rows) * len(self.values) // _CELLS_A_TASK), len(rows)))
-        if where["client"] is None and where["workers"] is None:
-            where["workers"] = 1  # each further process would hold its own ArviZ, some 350 MB
-        found = gather(function, pieces, progress, len, ("Leaving out", "rows"), **where)
-        return np.concatenate(found, axis=-1)
-
-    def warn_unreliable(self, labels: pd.Index, k: np.ndarray, call: str) -> None:
-        """Name the rows, worst first, whose Pareto k is too high."""
-        high = np.flatnonzero(k > self.good_k)
-        if len(high):
-            named = errors.rows(labels[high[np.argsort(-k[high])]])
-            which = "it" if len(high) == 1 else "each in turn, or use kfold() if they are many"
-            warn_of(
-                f"The leave-one-out estimate is unreliable for {named} (Pareto k above {self.good_k:.2f}, "
-                f"up to {k[high].max():.2f}), on which the fit leans heavily. "
-                f"Call {call}(refit=True) to refit without {which}.",
-                errors.FitWarning,
-            )
+        return np.array([*reweighted(self, rows, loglik, log_weights), k])
 
     @np.errstate(all="ignore")
     def _smooth(self, loglik: np.ndarray) -> tuple[np.ndarray, float]:
@@ -131,11 +136,21 @@ class Importance:
         return log_weights, math.nan if harmless else math.inf
 
 
-def _relative_efficiency(fit: Any) -> float:
+def warn_unreliable(labels: pd.Index, k: np.ndarray, good_k: float, remedy: str) -> None:
+    """Name the rows, worst first, whose Pareto k is too high."""
+    if len(high := np.flatnonzero(k > good_k)):
+        warn_of(
+            f"The leave-one-out estimate is unreliable for {named_rows(labels[high[np.argsort(-k[high])]])} (Pareto k "
+            f"above {good_k:.2f}, up to {k[high].max():.2f}), on which the fit leans heavily. {remedy}",
+            FitWarning,
+        )
+
+
+def _relative_efficiency(regression: Regression, draws: Draws) -> float:
     """The mean effective sample size per draw, as ``az.loo`` takes it from the fit's posterior group."""
     from arviz_stats.base import array_stats
 
-    if len(fit.draws.values) == 1:
+    if len(draws.values) == 1:
         return 1.0
-    reported = fit.regression.report(fit.draws.values)
-    return float(array_stats.ess(reported, chain_axis=0, draw_axis=1, method="mean").mean() / len(fit.samples))
+    sizes = array_stats.ess(regression.report(draws.values), chain_axis=0, draw_axis=1, method="mean")
+    return float(sizes.mean() / draws.values[..., 0].size)

@@ -2,17 +2,18 @@
 
 import math
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy import special
 
 from unitreg.errors import ModelError
+from unitreg.inference import Optimum
 from unitreg.predictions.blocks import pointwise
 from unitreg.predictions.observed import Observed
-from unitreg.regression import Regression
+from unitreg.regression import Likelihood, Regression
 from unitreg.terms.blocks import Block
-from unitreg.validation.bootstrap import maximise_each, p_values, simulable
+from unitreg.validation.bootstrap import Bootstrap, maximise_each, p_values, simulable
 
 TESTS = ("lr", "vuong", "bootstrap")
 _REASONS = {
@@ -25,51 +26,57 @@ _USUAL = {"nested": "lr", "separate": "vuong"}
 _SAME_FIT = 1e-5  # in every row's log-likelihood
 
 
-class Outcome(NamedTuple):
+class Maximum(NamedTuple):
+    regression: Regression
+    optimum: Optimum
+
+
+class TestResult(NamedTuple):
     test: str
     statistic: float = math.nan
     p_value: float = math.nan
 
 
-def compare_pair(fit: Any, reference: Any, names: str, test: str | None, replicates: int, **options: Any) -> Outcome:
-    """Test `fit` against `reference` by `test`, or by whichever is valid. `options` are the bootstrap's."""
-    null, other = (reference, fit) if _within(reference.regression, fit.regression) else (fit, reference)
-    gains = _scores(other) - _scores(null)
+def compare_pair(model: Maximum, reference: Maximum, names: str, test: str | None, bootstrap: Bootstrap) -> TestResult:
+    """Test `model` against `reference` by `test`, or by whichever is valid."""
+    null, other = (reference, model) if _within(reference.regression, model.regression) else (model, reference)
+    before, after = (pointwise(regression, optimum.values, slice(None)) for regression, optimum in (null, other))
+    gains = after - before
     extra = other.regression.layout.size - null.regression.layout.size
     if not extra and np.abs(gains).max() < _SAME_FIT:
-        return Outcome("same model")
+        return TestResult("same model")
     relation = _relation(null, other)
     usual = _USUAL.get(relation)
     if test not in (None, "bootstrap", usual):
         choice = f"test={usual!r} or " if usual else ""
         raise ModelError(f"test={test!r} is not valid for {names}: {_REASONS[relation]}. Use {choice}test='bootstrap'.")
-    gain, error = Observed.of(fit.regression).total(gains)
+    gain, error = Observed.of(model.regression).total(gains)
     ratio = max(2 * gain, 0.0) if relation in ("nested", "boundary") else 2 * gain
-    if test == "bootstrap" or (usual is None and replicates):
+    if test == "bootstrap" or (usual is None and bootstrap.replicates):
         small, large = simulable(null.regression), simulable(other.regression)
         statistic = partial(_ratios, small, large)
-        chance, _ = p_values(small, null.point, statistic, np.array([ratio]), replicates, **options)
-        return Outcome("bootstrap", ratio, float(chance[0]))
+        chance, _ = p_values(small, null.optimum.values, statistic, np.array([ratio]), bootstrap)
+        return TestResult("bootstrap", ratio, float(chance[0]))
     if usual == "lr":
-        return Outcome("lr", ratio, float(special.chdtrc(extra, ratio)))
+        return TestResult("lr", ratio, float(special.chdtrc(extra, ratio)))
     if usual == "vuong":
         z = (gain - extra) / error  # with AIC's correction for the numbers of parameters
-        return Outcome("vuong", z, float(2 * special.ndtr(-abs(z))))
-    return Outcome("needs bootstrap", ratio)
+        return TestResult("vuong", z, float(2 * special.ndtr(-abs(z))))
+    return TestResult("needs bootstrap", ratio)
 
 
-def _scores(fit: Any) -> np.ndarray:
-    return pointwise(fit.regression, fit.point, slice(None))
+def related(first: Likelihood, second: Likelihood) -> bool:
+    """Whether they are of one family, or one's family is a limit of the other's."""
+    a, b = first.family, second.family
+    return a is b or a.name in b.limits or b.name in a.limits
 
 
-def _relation(null: Any, other: Any) -> str:
-    small, large = null.regression.likelihood.family, other.regression.likelihood.family
+def _relation(null: Maximum, other: Maximum) -> str:
+    small, large = null.regression.likelihood, other.regression.likelihood
     if _within(null.regression, other.regression):
-        regular = small is large and not (null.optimum.boundaries or other.optimum.boundaries)
+        regular = small.family is large.family and not (null.optimum.boundaries or other.optimum.boundaries)
         return "nested" if regular else "boundary"
-    related = small is large or small.name in large.limits or large.name in small.limits
-    same_range = null.regression.likelihood.bounds == other.regression.likelihood.bounds
-    return "overlapping" if related and same_range else "separate"
+    return "overlapping" if related(small, large) and small.bounds == large.bounds else "separate"
 
 
 def _within(small: Regression, large: Regression) -> bool:

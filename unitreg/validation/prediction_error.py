@@ -1,24 +1,25 @@
 """The leave-one-out mean squared error of prediction."""
 
-from functools import partial
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
-from unitreg import errors
+from unitreg.errors import DataError, DataWarning, ModelError
+from unitreg.errors import rows as named_rows
+from unitreg.inference import Draws, Optimum
+from unitreg.parallel import Runner
 from unitreg.predictions import targets
 from unitreg.predictions.blocks import conditional_on, take
 from unitreg.predictions.observed import Observed
 from unitreg.predictions.uncertainty import PosteriorDraws
 from unitreg.regression import Regression
 from unitreg.validation.importance import Importance
-from unitreg.validation.refits import Refitter, is_bayesian
-from unitreg.validation.reporting import gather, warn_of, warn_unconverged
+from unitreg.validation.refits import Fold, Refitter
+from unitreg.validation.reporting import warn_of
 from unitreg.validation.scores import subsample_rows
 
 _MOST_REFITTED_CELLS = 20_000**2  # refits times rows
-_CELLS_A_TASK = 50_000
 
 
 class PredictionError(float):
@@ -45,66 +46,55 @@ class PredictionError(float):
 
 
 def prediction_error(
-    fit: Any,
-    *,
-    refit: bool = False,
-    subsample: int | None = None,
-    progress: bool = True,
-    client: Any = None,
-    workers: int | None = None,
+    regression: Regression, outcome: Draws | Optimum, refit: bool, subsample: int | None, runner: Runner
 ) -> PredictionError:
-    """The mean squared error of predicting each observation from all the others.
-
-    A row's prediction is the mean of its response. For a Bayesian fit that is the median of that mean over
-    the leave-one-out posterior, found by importance sampling. A maximum-likelihood fit is refitted
-    for each row.
-
-    Parameters
-    ----------
-    fit
-        A Bayesian or maximum-likelihood fit.
-    refit
-        For a Bayesian fit, refit without each row whose Pareto k is too high.
-    subsample
-        Predict only this many rows, the same ones for every model.
-    progress
-        Show a progress bar.
-    client, workers
-        A Dask client, or a number of local processes.
-
-    Returns
-    -------
-    PredictionError
-        A float. Censored rows, and rows whose refit gives no prediction, are left out with a warning.
-    """
-    observed = Observed.of(fit.regression)
-    rows = subsample_rows(len(observed.y), subsample)
-    where = {"client": client, "workers": workers}
-    predictions, k = found = np.full((2, len(observed.y)), np.nan)
-    if is_bayesian(fit):
-        importance = Importance.of(fit)
-        found[:, rows] = importance.over_rows(partial(_smoothed, importance), rows, progress, **where)
-        if refit:
-            high = np.flatnonzero(k > importance.good_k)
-            predictions[high], k[high] = _refitted(fit, high, 1, progress, **where), np.nan
-        importance.warn_unreliable(observed.index, k, "prediction_error")
-    elif len(rows) * len(observed.y) > _MOST_REFITTED_CELLS:
-        raise errors.ModelError(
-            f"Refitting {len(observed.y):,} rows {len(rows):,} times would take too long. "
-            f"Pass subsample={_MOST_REFITTED_CELLS // len(observed.y):,} or fewer."
+    observed = Observed.of(regression)
+    n_rows, rows = len(observed.y), subsample_rows(len(observed.y), subsample)
+    if isinstance(outcome, Draws):
+        importance, exact = Importance.of(regression, outcome), _median_mean if refit else None
+        predictions = importance.leave_out(_weighted_median_mean, exact, rows, runner, "prediction_error")[0]
+    elif len(rows) * n_rows > _MOST_REFITTED_CELLS:
+        raise ModelError(
+            f"Refitting {n_rows:,} rows {len(rows):,} times would take too long. "
+            f"Pass subsample={_MOST_REFITTED_CELLS // n_rows:,} or fewer."
         )
     else:
-        predictions[rows] = _refitted(fit, rows, max(_CELLS_A_TASK // (len(observed.y) + 1000), 1), progress, **where)
-    return _result(fit, observed, rows, predictions)
+        folds, predictions = list(map(Fold.of_row, rows.tolist())), np.full(n_rows, np.nan)
+        refits = Refitter.of(regression, outcome).held_out(_median_mean, folds, runner, "and give no prediction")
+        predictions[rows] = [found.scores[0] if found.converged else np.nan for found in refits]
+    squares = (observed.y - predictions) ** 2
+    censoring = regression.design.censoring
+    if censoring is not None and censoring.any():
+        squares[censoring != 0] = np.nan
+        warn_of(
+            f"The errors of the {np.count_nonzero(censoring):,} censored rows are unknown and left out, "
+            "so this is the error on the uncensored rows only. loo() and kfold() score every row.",
+            DataWarning,
+        )
+    undefined = observed.index[rows[np.isnan(predictions[rows])]]
+    if len(undefined):
+        warn_of(
+            f"{len(undefined):,} of {len(rows):,} rows have no leave-one-out prediction and are left out: "
+            f"{named_rows(undefined)}. The refit without such a row fails, cannot estimate one of its "
+            "terms, or gives it a predictor that is not positive under a link that needs one.",
+            DataWarning,
+        )
+    mean, se = mean_error(observed, squares)
+    result = PredictionError(mean)
+    result.se, result.undefined = se, undefined
+    result.observed, result.bayesian = observed, isinstance(outcome, Draws)
+    result.predictions = pd.Series(predictions, observed.index, name="prediction")
+    result.squared_errors = pd.Series(squares, observed.index, name="squared_error")
+    return result
 
 
 def mean_error(observed: Observed, squares: np.ndarray) -> tuple[float, float]:
     """The weighted mean of the `squares` that are not NaN, and its standard error."""
     known = ~np.isnan(squares)
     if not known.any():
-        raise errors.DataError("No row has both an exact response and a leave-one-out prediction.")
-    total, error = observed.take(known).total(squares[known])
-    count = float(observed.weights[known].sum())
+        raise DataError("No row has both an exact response and a leave-one-out prediction.")
+    weights = observed.weights * known
+    (total, error), count = replace(observed, weights=weights).total(np.where(known, squares, 0)), float(weights.sum())
     return total / count, error / count
 
 
@@ -112,59 +102,17 @@ def _means(regression: Regression, values: np.ndarray, rows: np.ndarray) -> np.n
     """The response's mean (draws, rows). Over many draws a polynomial stands in for any quadrature."""
     if len(values) == 1:
         return conditional_on(regression, values, regression.design.blocks, rows).mean()
-    target = targets.mean(regression.likelihood)
     eta = regression.layout.predictors(take(regression.design.blocks, rows), values)
-    means = target.back(target.working(eta, PosteriorDraws(values).approximate))
+    means = targets.mean(regression.likelihood).at(eta, PosteriorDraws(values).approximate)
     return np.broadcast_to(means, (len(values), len(rows)))
 
 
-def _smoothed(importance: Importance, rows: np.ndarray) -> np.ndarray:
-    found = []
-    for block, _, log_weights, k in importance.blocks(rows):
-        means = _means(importance.regression, importance.values, block)
-        medians = np.quantile(means, 0.5, axis=0, weights=np.exp(log_weights), method="inverted_cdf")
-        found.append([medians, k])
-    return np.hstack(found)
+def _median_mean(regression: Regression, values: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    return np.median(_means(regression, values, rows), axis=0)
 
 
-def _refitted(fit: Any, rows: np.ndarray, step: int, progress: bool, **where: Any) -> np.ndarray:
-    pieces = [rows[start : start + step] for start in range(0, len(rows), step)]
-    found = gather(partial(_exact, Refitter.of(fit)), pieces, progress, size=len, **where)
-    predictions, converged = np.hstack([np.empty((2, 0)), *found])
-    consequence = "so their predictions are rough" if is_bayesian(fit) else "and give no prediction"
-    warn_unconverged(int((converged == 0).sum()), len(rows), consequence)
-    return predictions if is_bayesian(fit) else np.where(converged, predictions, np.nan)
-
-
-def _exact(refitter: Refitter, rows: np.ndarray) -> np.ndarray:
-    found = []
-    for row in rows:
-        refit = refitter.without_row(int(row))
-        found.append([np.median(_means(refit.regression, refit.values, np.array([row]))), refit.converged])
-    return np.array(found).T
-
-
-def _result(fit: Any, observed: Observed, rows: np.ndarray, predictions: np.ndarray) -> PredictionError:
-    squares = (observed.y - predictions) ** 2
-    censoring = fit.regression.design.censoring
-    if censoring is not None and censoring.any():
-        squares[censoring != 0] = np.nan
-        warn_of(
-            f"The errors of the {np.count_nonzero(censoring):,} censored rows are unknown and left out, "
-            "so this is the error on the uncensored rows only. loo() and kfold() score every row.",
-            errors.DataWarning,
-        )
-    undefined = observed.index[rows[np.isnan(predictions[rows])]]
-    if len(undefined):
-        warn_of(
-            f"{len(undefined):,} of {len(rows):,} rows have no leave-one-out prediction and are left out: "
-            f"{errors.rows(undefined)}. The refit without such a row fails, cannot estimate one of its "
-            "terms, or gives it a predictor that is not positive under a link that needs one.",
-            errors.DataWarning,
-        )
-    mean, se = mean_error(observed, squares)
-    result = PredictionError(mean)
-    result.se, result.undefined, result.observed, result.bayesian = se, undefined, observed, is_bayesian(fit)
-    result.predictions = pd.Series(predictions, observed.index, name="prediction")
-    result.squared_errors = pd.Series(squares, observed.index, name="squared_error")
-    return result
+def _weighted_median_mean(
+    importance: Importance, rows: np.ndarray, loglik: np.ndarray, log_weights: np.ndarray
+) -> list[np.ndarray]:
+    means = _means(importance.regression, importance.values, rows)
+    return [np.quantile(means, 0.5, axis=0, weights=np.exp(log_weights), method="inverted_cdf")]

@@ -10,7 +10,7 @@ from scipy import special, stats
 import unitreg as ur
 from tests.results.validation_data import amounts, bayes, far_row, ml, repeated, shares
 from unitreg.validation.importance import Importance
-from unitreg.validation.refits import Refitter
+from unitreg.validation.refits import Fold, Refitter
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -29,7 +29,6 @@ def grid_scores(log_likelihood, log_prior):
 def exactly(fit, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(Importance, "good_k", -np.inf)
-        patch.setattr(Importance, "warn_unreliable", lambda *_: None)
         return fit.loo(refit=True)
 
 
@@ -74,7 +73,7 @@ def test_an_outlier_is_named_and_its_refit_matches_quadrature():
     np.testing.assert_allclose(np.delete(result.elpd_i.values, 7), np.delete(exact, 7), atol=0.02)
     # The outlier's log density rests on the far tail, and errs by about 1 even with independent draws.
     # So check its two parts: that the refit's draws are of the right posterior, and the average over them.
-    draws, grid = Refitter.of(fit).without_row(7).values, np.hstack([mu, log_sigma])
+    draws, grid = Refitter.of(fit.regression, fit.draws).without(Fold.of_row(7)).values, np.hstack([mu, log_sigma])
     posterior = special.softmax(log_prior + np.delete(loglik, 7, axis=1).sum(axis=1))
     mean = posterior @ grid
     standardised = (draws - mean) / np.sqrt(posterior @ (grid - mean) ** 2)
@@ -136,7 +135,7 @@ def test_a_row_with_a_constant_likelihood_is_harmless():
 def test_a_draw_with_all_the_weight_is_flagged_and_gives_no_nan(fit, worst):
     loglik = np.random.default_rng(0).normal(size=4000)
     loglik[3] = worst
-    log_weights, k = Importance.of(fit)._smooth(loglik)
+    log_weights, k = Importance.of(fit.regression, fit.draws)._smooth(loglik)
     assert k == np.inf
     assert np.exp(log_weights).sum() == pytest.approx(1)
 

@@ -16,7 +16,7 @@ from tests.results.validation_data import bayes
 from unitreg.families import FAMILIES
 from unitreg.predictions.new_groups import Marginal
 from unitreg.regression import Conditional, specify
-from unitreg.validation.refits import Refitter, with_new_levels
+from unitreg.validation.refits import Fold, Refitter, with_new_levels
 from unitreg.validation.scores import log_predictive
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -41,7 +41,7 @@ def test_kfold_scores_tight_groups_as_the_closed_form_does():
     result, y = fit.kfold(3, by="g", workers=1), fit.regression.design.y
     for number in range(3):
         rows = np.flatnonzero(result.folds == number)
-        law = new_group(fit.regression, Refitter.of(fit).without(rows, 1.0, number).values)
+        law = new_group(fit.regression, Refitter.of(fit.regression, fit.draws).without(Fold(number, rows, 1.0)).values)
         assert_allclose(result.elpd_i[rows], np.log(law.pdf(y[rows]).mean(axis=0)), atol=0.005)
 
 
@@ -52,7 +52,7 @@ def test_loo_of_a_one_row_group_is_that_of_a_refit():
     densities = new_group(fit.regression, fit.samples).pdf(fit.regression.design.y[30:])
     assert (result.pareto_k[30:] < result.good_k).all()
     assert_allclose(result.elpd_i[30:], -np.log((1 / densities).mean(axis=0)), atol=0.03)
-    values = Refitter.of(fit).without_row(32).values
+    values = Refitter.of(fit.regression, fit.draws).without(Fold.of_row(32)).values
     exact = np.log(new_group(fit.regression, values).pdf(fit.regression.design.y[32]).mean())
     assert result.elpd_i[32] == pytest.approx(exact, abs=0.15)
     assert np.log(errors.predictions[32]) == pytest.approx(np.median(values[:, 0]), abs=0.4)

@@ -16,7 +16,7 @@ from unitreg.predictions.blocks import row_blocks
 type Predictors = Mapping[str, np.ndarray]
 type Function = Callable[[Predictors], np.ndarray]
 
-_NODES = (4, 7, 12, 20)
+_NODES = (4, 7, 12, 20)  # along a predictor, at each order of the approximation
 _LAST_COEFFICIENTS = np.array([1e-4, 1e-6])  # the error is of the order of the next one, about 1e-8
 
 
@@ -31,18 +31,18 @@ def interpolate(function: Function, eta: Predictors, budget: int) -> np.ndarray:
     result = np.empty((n_rows, n_draws))
     pending = [(np.arange(n_rows), np.zeros(len(names), dtype=int))]
     while pending:
-        rows, rungs = pending.pop()
-        if rungs.max() == len(_NODES) or math.prod(_NODES[rung] for rung in rungs) > budget:
+        rows, orders = pending.pop()
+        if orders.max() == len(_NODES) or math.prod(_NODES[order] for order in orders) > budget:
             for block in row_blocks(len(rows), n_draws):
                 some = rows[block]
                 result[some] = function({name: _of(v, some) for name, v in zip(names, draws, strict=True)})
             continue
-        series = _series(function, names, [(_of(c, rows), _of(h, rows)) for c, h in boxes], rungs)
+        series = _series(function, names, [(_of(c, rows), _of(h, rows)) for c, h in boxes], orders)
         rough = np.stack([_is_rough(series, axis + 1) for axis in range(len(names))], axis=1)
         for pattern in np.unique(rough, axis=0):
             chosen = (rough == pattern).all(axis=1)
             if pattern.any():
-                pending.append((rows[chosen], rungs + pattern))
+                pending.append((rows[chosen], orders + pattern))
             else:
                 _evaluate(series[chosen], rows[chosen], draws, boxes, result)
     return result.T
@@ -60,10 +60,10 @@ def _rule(size: int) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _series(
-    function: Function, names: list[str], boxes: list[tuple[np.ndarray, np.ndarray]], rungs: np.ndarray
+    function: Function, names: list[str], boxes: list[tuple[np.ndarray, np.ndarray]], orders: np.ndarray
 ) -> np.ndarray:
     """Each row's coefficients, with one further axis for each predictor."""
-    rules = [_rule(_NODES[rung]) for rung in rungs]
+    rules = [_rule(_NODES[order]) for order in orders]
     grid = {}
     for axis, (name, (centre, half), (nodes, _)) in enumerate(zip(names, boxes, rules, strict=True), 1):
         others = tuple(other for other in range(1, len(names) + 1) if other != axis)

@@ -8,8 +8,8 @@ from scipy import stats
 import unitreg as ur
 from tests.results.example_fits import EVERY_FIT, MODELS, WITHOUT_GROUPS, bayes, example, law, ml, table
 from unitreg.predictions import blocks
+from unitreg.predictions.interpolation import interpolate
 from unitreg.predictions.new_observation import representative
-from unitreg.predictions.surrogate import interpolate
 from unitreg.predictions.uncertainty import PosteriorDraws
 
 pytestmark = pytest.mark.filterwarnings("error")
