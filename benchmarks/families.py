@@ -13,8 +13,8 @@ from benchmarks.measure import reported_draws, smallest_ess, timed, timed_fit
 from benchmarks.tables import Table, Target, cell, row
 from unitreg.families import FAMILIES
 from unitreg.inference.geometry.coordinates import Geometry
+from unitreg.inference.geometry.mode import LogPosterior
 from unitreg.inference.geometry.whitened import Whitened
-from unitreg.inference.optimise.mode import LogPosterior
 from unitreg.inference.problem import Problem
 
 type Arguments = Callable[[int, int, int], dict[str, Any]]

@@ -1,6 +1,8 @@
-"""The two rules of docs/architecture.md: imports run one way, and only `families` knows a family by name."""
+"""The rules of docs/architecture.md: imports run one way, and only `families` knows a family by name."""
 
 import ast
+from collections import defaultdict
+from graphlib import TopologicalSorter
 from importlib.util import resolve_name
 from pathlib import Path
 
@@ -12,12 +14,19 @@ from unitreg.families import FAMILIES
 
 ROOT = Path(unitreg.__file__).parent
 LAYERS = [
-    ["errors", "__version__"],
-    ["families", "datasets"],
-    ["distributions", "design"],
-    ["stats", "regression"],
+    ["errors", "threads"],
+    ["families", "datasets", "progress"],
+    ["distributions", "parallel"],
+    ["stats", "tables"],
+    ["formulas"],
+    ["priors"],
+    ["terms"],
+    ["regression", "compiler"],
     ["inference"],
-    ["parallel"],
+    ["pymc_model"],
+    ["sampling"],
+    ["predictions"],
+    ["validation"],
     ["results"],
     ["model"],
     ["plots", "studies"],
@@ -35,14 +44,22 @@ def nodes(part):
             yield path.relative_to(ROOT.parent), node
 
 
-def imported_parts(node, package):
+def imported(path, node):
+    """The package's modules that a statement imports, wherever it stands: in a function, or for typing."""
     if not isinstance(node, ast.Import | ast.ImportFrom):
         return []
     names = [alias.name for alias in node.names]
     if isinstance(node, ast.ImportFrom):
-        module = resolve_name("." * node.level + (node.module or ""), package)
-        names = [f"{module}.{name}" for name in names]
-    return [name.removeprefix("unitreg.").split(".")[0] for name in names if name.split(".")[0] == "unitreg"]
+        module = resolve_name("." * node.level + (node.module or ""), ".".join(path.parent.parts))
+        names = [f"{module}.{name}" if f"{module}.{name}" in MODULES else module for name in names]
+    return [name for name in names if name in MODULES]
+
+
+def module_name(path):
+    return ".".join(path.with_suffix("").parts).removesuffix(".__init__")
+
+
+MODULES = {module_name(path.relative_to(ROOT.parent)) for path in ROOT.rglob("*.py")}
 
 
 def compares_a_family_name(node):
@@ -58,9 +75,24 @@ def test_a_layer_imports_only_earlier_ones(part):
     assert not [
         f"{path}:{node.lineno} imports {name}"
         for path, node in nodes(part)
-        for name in imported_parts(node, ".".join(path.parent.parts))
-        if name not in allowed
+        for name in imported(path, node)
+        if name.partition(".")[2].partition(".")[0] not in allowed
     ]
+
+
+@pytest.mark.parametrize("depth", [3, 9], ids=["folders", "modules"])
+def test_no_imports_make_a_circle(depth):
+    graph = defaultdict(set)
+    for path, node in (found for part in PARTS for found in nodes(part)):
+        own = module_name(path).split(".")[:depth]
+        graph[tuple(own)] |= {tuple(name.split(".")[:depth]) for name in imported(path, node)} - {tuple(own)}
+    assert list(TopologicalSorter(graph).static_order())
+
+
+def test_only_its_own_file_and_the_blocks_know_a_kind_of_term():
+    own = {f"unitreg.terms.{name}" for name in ("fixed", "offset", "smooth")}
+    users = {module_name(path) for part in PARTS for path, node in nodes(part) if own & set(imported(path, node))}
+    assert users == {"unitreg.terms.blocks"}
 
 
 def test_nothing_outside_families_branches_on_a_family_name():

@@ -15,7 +15,7 @@ import unitreg as ur
 from tests.inference import cases
 from tests.inference.simulated import qlep_draws
 from unitreg.families import FAMILIES
-from unitreg.inference.optimise.mode import LogPosterior, find_mode
+from unitreg.inference.geometry.mode import LogPosterior, find_mode
 from unitreg.inference.problem import Problem
 
 UNIT = [name for name, family in FAMILIES.items() if family.upper == 1]
@@ -168,7 +168,7 @@ def answers(formula, data, family, **options):
     """The fitted locations at the maximum of the likelihood and of the posterior under the default priors."""
     regression = ur.Model(formula, data, family, **options).regression
     posterior = LogPosterior(Problem(regression))
-    mode = posterior.problem.raw(posterior.climb(find_mode(posterior).x, 1e-12).at.x)
+    mode = posterior.problem.raw(posterior.maximise(find_mode(posterior).x, 1e-12).at.x)
     found = regression.conditional(np.array([ur.inference.maximise(regression).values, mode])).location()
     assert np.isfinite(found).all()  # NaN would equal NaN in the comparisons
     return found

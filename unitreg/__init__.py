@@ -6,7 +6,15 @@ Names are loaded on first use, so importing the package loads no sampler.
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from unitreg.errors import ConvergenceWarning, DataError, DataWarning, FitWarning, ModelError, UnitregWarning
+from unitreg.errors import (
+    BackendWarning,
+    ConvergenceWarning,
+    DataError,
+    DataWarning,
+    FitWarning,
+    ModelError,
+    UnitregWarning,
+)
 
 if TYPE_CHECKING:
     from unitreg import datasets, plots, stats, studies
@@ -21,6 +29,7 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 
 __all__ = [
+    "BackendWarning",
     "BayesFit",
     "ConvergenceWarning",
     "DataError",

@@ -37,6 +37,10 @@ class DataWarning(UnitregWarning):
     """Some rows were left out, or have no result."""
 
 
+class BackendWarning(UnitregWarning):
+    """The usual sampler cannot run in this process, so PyMC's took over. The posterior is the same."""
+
+
 def warn(message: str, category: type[UnitregWarning]) -> None:
     """Warn at the user's own line."""
     warnings.warn(message, category, skip_file_prefixes=(str(Path(__file__).parent),))

@@ -1,9 +1,10 @@
 """The front door: a model from a formula and a table, and the ways to fit it."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from unitreg import inference, results
+from unitreg import inference, results, sampling
 from unitreg.errors import DataWarning, ModelError, checked_seed, require_choice, warn
 from unitreg.formulas.lookalikes import warn_of_lookalikes
 from unitreg.regression import Prior, specify
@@ -108,7 +109,13 @@ class Model:
         return _Priors({label: str(placed) for label, placed in self.regression.priors.items()})
 
     def fit(
-        self, draws: int = 1000, chains: int = 4, seed: int | None = None, progress: bool = True, method: str = "nuts"
+        self,
+        draws: int = 1000,
+        chains: int = 4,
+        seed: int | None = None,
+        progress: bool = True,
+        method: str = "nuts",
+        backend: str = "native",
     ) -> results.BayesFit:
         """Sample the posterior. There is nothing to tune: the sampler takes more care when its checks fail.
 
@@ -125,6 +132,9 @@ class Model:
         method
             ``"nuts"``, or ``"laplace"``: the normal approximation at the mode, corrected by Pareto-smoothed
             importance sampling. That is faster on large data, and is refused where it cannot be trusted.
+        backend
+            ``"native"``, our own machine code, or ``"pymc"``: the same posterior through `to_pymc`, more slowly.
+            That takes over by itself, with a `BackendWarning`, where the first cannot run.
 
         Warns
         -----
@@ -133,7 +143,9 @@ class Model:
         FitWarning
             The family does not fit the quantile asked for, or the data cannot separate some terms.
         """
-        run = inference.sample(self.regression, draws=draws, chains=chains, seed=seed, progress=progress, method=method)
+        run = sampling.sample(
+            self.regression, draws=draws, chains=chains, seed=seed, progress=progress, method=method, backend=backend
+        )
         fit = results.BayesFit(self.regression, run)
         fit.warn()
         return fit
@@ -149,7 +161,16 @@ class Model:
         return fit
 
     def fit_quantiles(
-        self, taus: Iterable[float], *, method: str = "nuts", constant_shape: bool = False, **options: Any
+        self,
+        taus: Iterable[float],
+        *,
+        method: str = "nuts",
+        constant_shape: bool = False,
+        draws: int = 1000,
+        chains: int = 4,
+        seed: int | None = None,
+        progress: bool = True,
+        backend: str = "native",
     ) -> results.QuantilePaths:
         """One fit for each quantile, to see how the coefficients change between the tails.
 
@@ -164,22 +185,23 @@ class Model:
         constant_shape
             With a constant shape the paths cannot show that an effect differs between the tails. So, unless
             this is True or the model has its own sub-model for it, ``theta`` gets the same terms as ``mu``.
-        **options
-            Passed to `fit`.
+        draws, chains, seed, progress, backend
+            As in `fit`.
         """
         require_choice("method", method, ("nuts", "laplace", "mle"))
         levels = list(taus) if isinstance(taus, Iterable) else []
-        if method == "mle" and options:
-            raise ModelError(f"method='mle' takes no {', '.join(options)}.")
+        if method == "mle" and (draws, chains, seed, backend) != (1000, 4, None, "native"):
+            raise ModelError("method='mle' takes no draws, chains, seed or backend.")
+        sample = partial(sampling.sample, draws=draws, chains=chains, seed=seed, progress=progress, backend=backend)
         if not levels or None in levels:
             raise ModelError(f"taus must be a list of quantiles, such as [0.1, 0.5, 0.9], not {taus!r}.")
         regressions = [at_quantile(self.regression, tau, self._given_priors, constant_shape) for tau in levels]
-        by_tau: dict[float, Any] = {}
+        by_tau: dict[float, results.Fit] = {}
         for tau, regression in sorted(dict(zip(map(float, levels), regressions, strict=True)).items()):
             if method == "mle":
                 by_tau[tau] = results.MLFit(regression, inference.maximise(regression))
             else:
-                by_tau[tau] = results.BayesFit(regression, inference.sample(regression, method=method, **options))
+                by_tau[tau] = results.BayesFit(regression, sample(regression, method=method))
         paths = results.QuantilePaths(by_tau)
         paths.warn()
         return paths
@@ -187,11 +209,29 @@ class Model:
     def sample_prior(self, draws: int = 1000, seed: int | None = None) -> "xarray.DataTree":
         """Draws from the prior and the prior predictive distribution, as the DataTree that ArviZ takes."""
         seed = checked_seed(seed)
-        return results.prior_tree(self.regression, inference.sample_prior(self.regression, draws, seed), seed)
+        return results.prior_tree(self.regression, sampling.sample_prior(self.regression, draws, seed), seed)
 
     def to_pymc(self) -> "pymc.Model":
         """The same posterior as a PyMC model, to extend or to sample with any of PyMC's samplers."""
-        from unitreg.pymc_model.coordinates import PymcCoordinates
+        from unitreg.inference.geometry.whitened import whiten
         from unitreg.pymc_model.model import build_pymc_model
 
-        return build_pymc_model(self.regression, PymcCoordinates(self.regression))
+        return build_pymc_model(whiten(self.regression, native=False).geometry)
+
+    def from_pymc(self, idata: "xarray.DataTree") -> results.BayesFit:
+        """A fit, with all its methods, from any sampler's draws of `to_pymc()`.
+
+        Cross-validation refits this model by NUTS, without anything that was added to it in PyMC.
+
+        Raises
+        ------
+        DataError
+            If the draws are of other variables or other data, or if a term was added to a predictor.
+        """
+        from unitreg.pymc_model.draws import as_draws, require_same_model
+
+        draws = as_draws(self.regression, idata, "external", seed=0)
+        require_same_model(self.regression, idata, draws.values)
+        fit = results.BayesFit(self.regression, draws)
+        fit.warn()
+        return fit

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from unitreg.regression.design import build_design
+from unitreg.terms.smooth import SmoothTerm
 
 
 def table(n=60):
@@ -36,9 +37,13 @@ def assert_same_blocks(first, second, tolerance=0.0):
     for one, other in zip(first.values(), second.values(), strict=True):
         assert one.labels == other.labels
         pairs = [(one.X, other.X)] + ([] if one.offset is None else [(one.offset, other.offset)])
-        pairs += [(s.basis, t.basis) for s, t in zip(one.smooths, other.smooths, strict=True)]
+        pairs += [(s.matrix.X, t.matrix.X) for s, t in zip(smooths(one), smooths(other), strict=True)]
         for s, t in zip(one.groups, other.groups, strict=True):
             assert (s.name, s.effects, s.levels) == (t.name, t.effects, t.levels)
             pairs += [(s.codes, t.codes), (s.values, t.values)]
         for left, right in pairs:
             np.testing.assert_allclose(left, right, rtol=tolerance, atol=tolerance)
+
+
+def smooths(block):
+    return [term for term in block.terms if isinstance(term, SmoothTerm)]

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.interpolate import CubicSpline
 
-from tests.formulas.tables import block, design, table
+from tests.formulas.tables import block, design, smooths, table
 from unitreg.errors import DataError
 from unitreg.regression.design import build_design
 
@@ -60,16 +60,16 @@ def test_without_groups_their_columns_are_not_needed():
 def test_a_smooths_line_is_one_ordinary_column():
     found = block("y ~ s(log(x), k=7) + z")
     assert found.labels == ("Intercept", "s(log(x))", "z")
-    assert [(term.name, term.basis.shape) for term in found.smooths] == [("s(log(x))", (60, 5))]
+    assert [(term.name, term.matrix.X.shape) for term in smooths(found)] == [("s(log(x))", (60, 5))]
     np.testing.assert_array_equal(found.X[:, 1], np.log(table().x))
     assert block("y ~ s(x) + x").labels == ("Intercept", "x")
-    assert block("y ~ s(k)").smooths[0].basis.shape == (60, 3)
+    assert smooths(block("y ~ s(k)"))[0].matrix.X.shape == (60, 3)
 
 
 @pytest.mark.parametrize("variable", ["x", "exp(3 * z)", "1e6 * x + 1e9", "day"])
 def test_a_smooths_basis_is_orthogonal_and_scaled(variable):
     found = block(f"y ~ s({variable})")
-    basis, x = found.smooths[0].basis, found.X[:, 1]
+    basis, x = smooths(found)[0].matrix.X, found.X[:, 1]
     gram = basis.T @ basis / 60
     np.testing.assert_allclose(gram, np.diag(np.diag(gram)), atol=1e-9)
     assert np.trace(gram) == pytest.approx(1) and np.diag(gram).min() > 0
@@ -81,7 +81,7 @@ def test_a_smooth_is_a_natural_spline_whose_roughness_is_the_sum_of_squares():
     recipe = design("y ~ s(x, k=6)").recipe
 
     def basis(x):
-        return recipe.apply({"x": x}).blocks["mu"].smooths[0].basis
+        return smooths(recipe.apply({"x": x}).blocks["mu"])[0].matrix.X
 
     knots = np.quantile(table().x, np.linspace(0, 1, 6))
     spline = CubicSpline(knots, basis(knots), bc_type="natural")

@@ -5,6 +5,7 @@ import pandas as pd
 from scipy.special import expit
 
 import unitreg as ur
+from unitreg.families import NUMPY
 
 
 def table(rows=70, seed=0):
@@ -27,6 +28,7 @@ def table(rows=70, seed=0):
             "h": rng.choice(list("pqrs"), rows),
             "w": rng.integers(1, 4, rows),
             "c": censoring,
+            "rare": np.where(np.arange(rows) == 0, "alone", "usual"),
             "inner_c": np.where((lumpy == 0) | (lumpy == 100), "none", censoring),
         }
     )
@@ -57,9 +59,16 @@ CASES = {
     "no intercept": ("amount ~ 0 + u + z", "inverse_gaussian", {"link": "inverse_squared"}),
     "terms": (["share ~ s(x, k=5) + (1 + z + u|g) + (1|h)", "theta ~ (1|h)"], "unit_logistic", {}),
     "terms and floor": ("amount ~ x + (1|g)", "wig", {"censored": "c"}),
+    "funnel": ("share ~ z + rare | rare", "qlep", {}),
 }
 
 
 def model(name):
     formula, family, options = CASES[name]
     return ur.Model(formula, table(), family, **options)
+
+
+def cholesky(term, values):
+    """The factor of a group term's covariance, as a matrix."""
+    rows = term.factor(NUMPY, values)
+    return np.array([np.pad(np.concatenate(row), (0, len(rows) - len(row))) for row in rows])

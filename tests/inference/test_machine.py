@@ -1,6 +1,7 @@
 """The machine code against libm, mpmath and NumPy."""
 
 import math
+import os
 import platform
 import subprocess
 import sys
@@ -11,8 +12,10 @@ import numpy as np
 import pytest
 
 from tests.families import reference
-from unitreg.compiler import Program, formulas, program_for
-from unitreg.compiler.machine import Dense, Each, Gather, Least, Offset, Tape, Uniform
+from unitreg.compiler import formulas
+from unitreg.compiler.cache import program_for
+from unitreg.compiler.machine.tape import Tape
+from unitreg.compiler.program import Program
 from unitreg.compiler.trace import trace
 from unitreg.families import FAMILIES, Point
 
@@ -25,8 +28,8 @@ def compiled(name, x):
     program = Program((("input", "x"), (name, 0)), {"y": 1, "d:x": 1})
     tape = Tape(len(x))
     result = tape.reserve(len(x))
-    tape.stage(program, len(x), {"x": [Each(Tape.input)]}, {"y": [Each(result)]})
-    return tape.values(range(result, result + len(x)))(x[None])[0]
+    tape.stage(program, len(x), {"x": tape.inputs}, {"y": result})
+    return tape.values(result)(x[None])[0]
 
 
 def arguments(name, count=40_000):
@@ -59,17 +62,19 @@ def test_within_two_ulp_of_libm(name):
 @pytest.mark.skipif(platform.machine() not in ("x86_64", "AMD64"), reason="names x86 processors")
 @pytest.mark.parametrize("processor", ["x86-64", "haswell"])
 def test_without_avx512(processor):
-    script = f"""
-from unitreg.compiler.machine import lanes
+    script = """
 from tests.inference.test_machine import check_against_libm
 from tests.inference.cases import model
-lanes._processor()
-lanes._processor = lambda: ({processor!r}, "")
 for name in ("exp", "expm1", "log", "log1p"):
     check_against_libm(name)
 assert model("terms and floor").fit(seed=1).converged
 """
-    subprocess.run([sys.executable, "-c", script], check=True, cwd=Path(__file__).parents[2])
+    subprocess.run(
+        [sys.executable, "-c", script],
+        check=True,
+        env=os.environ | {"UNITREG_CPU": processor},
+        cwd=Path(__file__).parents[2],
+    )
 
 
 @pytest.mark.parametrize(("name", "exact"), [("gammaln", mpmath.loggamma), ("digamma", mpmath.digamma)])
@@ -83,20 +88,20 @@ def test_gamma_functions(name, exact):
 
 
 @pytest.mark.parametrize("rows", [1, 31, 32, 33, 100])
-def test_ports_and_their_transposes(rows):
+def test_operands_and_their_transposes(rows):
     rng = np.random.default_rng(rows)
     matrix, scale, offset, index = (rng.normal(size=(rows, 3)), *rng.normal(size=(2, rows)), rng.integers(0, 4, rows))
     tape, x = Tape(8 + rows), rng.normal(size=8 + rows)
-    ports = [Dense(1, matrix), Gather(4, index, scale), Uniform(8), Each(9), Offset(0, offset)]
-    least = tape.reserve(2)
-    tape.stage(program_for(formulas.identity), rows, {"value": ports}, {"result": [Least(least)]})
-    tape.stage(program_for(formulas.standard_normal), 1, {"value": [Uniform(least)]})
-    tape.stage(program_for(formulas.standard_normal), rows, {"value": ports})
+    z = tape.inputs
+    linear = z @ matrix.T + z[3:][index] * scale + z[7:8] + z[8:] + offset
+    tape.stage(program_for(formulas.standard_normal), 1, {"value": tape.least(rows, linear)})
+    tape.stage(program_for(formulas.standard_normal), rows, {"value": linear})
 
     whole = np.hstack([matrix, np.eye(4)[index] * scale[:, None], np.ones((rows, 1)), np.eye(rows)])
     value = whole @ x + offset
     expected = [-(value @ value + value.min() ** 2) / 2, *(-value @ whole - value.min() * whole[value.argmin()])]
     np.testing.assert_allclose(tape.gradient(logp=True)(x[None])[0], expected, rtol=1e-12, atol=1e-12)
+    assert tape.interpreted(logp=True)(x[None]).item() == pytest.approx(expected[0], rel=1e-12)
 
 
 @pytest.mark.parametrize("name", reference.REFERENCES)
@@ -108,19 +113,19 @@ def test_compiled_families_against_mpmath(name):
     def formula(xp, variable):
         y, mu, *rest = (Point.of(xp, variable(key)) for key in inputs)
         functions = {f: getattr(family, f)(xp, y, mu, tuple(rest), variable("tau")) for f in reference.FUNCTIONS}
-        return formulas.Piece(functions, ())
+        return formulas.Outputs(functions, ())
 
     program = trace(formula, ())
     program = Program(program.steps, program.outputs | {f"d:{key}": program.outputs["logpdf"] for key in inputs})
     tape = Tape(rows * len(inputs))
-    first = tape.reserve(3 * rows)
+    results = tape.reserve(3 * rows)
     tape.stage(
         program,
         rows,
-        {key: [Each(Tape.input + i * rows)] for i, key in enumerate(inputs)},
-        {function: [Each(first + i * rows)] for i, function in enumerate(reference.FUNCTIONS)},
+        {key: tape.inputs[i * rows : (i + 1) * rows] for i, key in enumerate(inputs)},
+        {function: results[i * rows : (i + 1) * rows] for i, function in enumerate(reference.FUNCTIONS)},
         tau=0.5 if table.tau is None else table.tau,
     )
-    found = tape.values(range(first, first + 3 * rows))(np.concatenate(list(inputs.values()))[None]).reshape(3, rows)
+    found = tape.values(results)(np.concatenate(list(inputs.values()))[None]).reshape(3, rows)
     for function, values in zip(reference.FUNCTIONS, found, strict=True):
         reference.assert_close(function, values, getattr(table, function))

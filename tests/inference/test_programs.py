@@ -12,8 +12,14 @@ import numpy as np
 import pytest
 
 import unitreg as ur
-from unitreg.compiler import cache, formulas, program_for
+from unitreg.compiler import cache, formulas
+from unitreg.compiler.cache import program_for
 from unitreg.families import FAMILIES
+from unitreg.inference.geometry.effects import effects
+from unitreg.inference.prior_density import density
+from unitreg.inference.problem import row
+from unitreg.priors.placement import OnPositive
+from unitreg.terms.structure import Structure
 
 REFERENCES = {
     "betainc": (
@@ -33,7 +39,7 @@ REFERENCES = {
 
 
 def primitive(xp, variable, name, inputs):
-    return formulas.Piece({"logp": getattr(xp, name)(*map(variable, inputs))}, tuple(inputs), curvature=True)
+    return formulas.Outputs({"logp": getattr(xp, name)(*map(variable, inputs))}, tuple(inputs), curvature=True)
 
 
 @pytest.mark.parametrize("name", REFERENCES)
@@ -93,11 +99,11 @@ def test_another_version_of_a_library_is_traced_again(traces, monkeypatch, libra
 def test_the_key_covers_every_file_that_runs_in_a_trace():
     files, package = set(), Path(ur.__file__).parent
     forms = {
-        formulas.row: ("beta", "logit", ("zero",), "left"),
-        formulas.prior: ("ExGaussian", ("nu",), "positive"),
-        formulas.effects: (2,),
+        row: ("beta", "logit", ("zero",), 1),
+        density: ("ExGaussian", ("nu",), OnPositive),
+        effects: (Structure(2),),
     }
-    cache._traced(formulas.prior, forms[formulas.prior])  # so that imports are not counted
+    cache._traced(density, forms[density])  # so that imports are not counted
     sys.setprofile(lambda frame, *_: files.add(frame.f_code.co_filename))
     try:
         for formula, form in forms.items():

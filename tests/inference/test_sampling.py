@@ -18,12 +18,15 @@ from scipy import stats
 import unitreg as ur
 from tests.inference import cases
 from tests.inference.simulated import qlep_draws, wig_draws
-from unitreg.compiler import formulas, program_for
-from unitreg.compiler.machine import Each, Offset, Tape
+from unitreg import sampling
+from unitreg.compiler import cache, formulas
 from unitreg.compiler.machine.kernel import kernel_for
-from unitreg.inference.optimise.mode import LogPosterior, find_mode
+from unitreg.compiler.machine.tape import Tape
+from unitreg.inference.geometry.mode import LogPosterior, find_mode
 from unitreg.inference.problem import Problem
-from unitreg.inference.samplers import nutpie_bridge
+from unitreg.inference.samplers import nutpie_bridge, nuts
+from unitreg.inference.samplers.retries import Tuning
+from unitreg.progress import Progress
 
 
 def small_model(seed=0, rows=70):
@@ -55,10 +58,10 @@ def test_a_seed_reproduces_the_draws_on_any_number_of_cores(monkeypatch):
 @pytest.mark.parametrize(("response", "family"), [("share", "unit_logistic"), ("amount", "wig")])
 def test_other_data_need_no_compilation(response, family):
     ur.Model(f"{response} ~ x + z", cases.table(), family).fit(seed=1)
-    before = kernel_for.cache_info().misses, program_for.cache_info().misses
-    other = cases.table(333, 5).assign(amount=lambda d: 5 + d["share"])  # far from the inverse link's wall
+    before = kernel_for.cache_info().misses, cache._program.cache_info().misses
+    other = cases.table(333, 5).assign(amount=lambda d: 5 + d["share"])  # far from the inverse link's limit
     ur.Model(f"{response} ~ x + z + h", other, family).fit(seed=1)
-    assert (kernel_for.cache_info().misses, program_for.cache_info().misses) == before
+    assert (kernel_for.cache_info().misses, cache._program.cache_info().misses) == before
 
 
 def test_too_few_draws_are_warned_of():
@@ -143,19 +146,56 @@ def test_ctrl_c_raises_and_stops_the_chains(monkeypatch):
         signal.signal(signal.SIGINT, previous)
 
 
-def test_progress_is_drawn_in_a_terminal_only(monkeypatch, capsys):
-    large_model().fit(draws=4000, seed=1)
-    assert capsys.readouterr() == ("", "")
+def test_progress_is_a_bar_in_a_terminal_plain_lines_elsewhere_and_can_be_turned_off(monkeypatch, capsys):
+    def shown():
+        large_model().fit(draws=2000, seed=1)
+        out, err = capsys.readouterr()
+        assert not out
+        return err
+
+    monkeypatch.setattr("unitreg.progress._BAR_DELAY", 0)
+    monkeypatch.setattr("unitreg.progress._LINE_DELAY", 0.01)
+    assert not shown()
+    monkeypatch.delenv("UNITREG_PROGRESS")
+    lines = shown().split("\n")[:-1]
+    assert 2 <= len(lines) < 20 and all(line.startswith("unitreg: ") and line.isprintable() for line in lines)
     monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
-    monkeypatch.setattr("unitreg.progress._DELAY", 0)
-    large_model().fit(draws=2000, seed=1)
-    assert "Sampling" in capsys.readouterr().err
+    assert "\rSampling" in shown()
+    ur.set_progress(False)
+    assert not shown()
+
+
+def test_a_retry_is_shown_and_recorded(monkeypatch):
+    stages, begin = [], Progress.begin
+    monkeypatch.setattr(Progress, "begin", lambda self, *stage: stages.append(stage[0]) or begin(self, *stage))
+    monkeypatch.setattr(nuts, "_tunings", lambda _: (Tuning(100, 0.02, 1), *nuts._CAREFUL))
+    fit = small_model().fit(seed=1)
+    assert fit.converged and len(fit.retries) == 1
+    assert stages[-1] == f"Sampling again with smaller steps (run 2; {fit.retries[0]})"
+    assert f"run 1 was discarded: {fit.retries[0]}" in str(fit)
+
+
+def test_a_level_with_one_row_has_its_exact_posterior():
+    data = cases.table().assign(y=lambda d: d["amount"] / 30)
+    priors = {"rare[alone]": "Normal(0, 2)", "sigma_rare[alone]": "Normal(0, 2)"}
+    fit = ur.Model("y ~ 0 + rare | 0 + rare", data, "lognormal", priors=priors).fit(5000, seed=1)
+    grid = np.linspace(-10, 10, 20_001)
+    cdf = np.cumsum(stats.norm.pdf(grid, 0, 2) * stats.norm.pdf(np.log(data["y"][0]), 0, np.hypot(2, np.exp(grid))))
+    draws = fit.samples[::10, fit.regression.layout.labels.index("sigma_rare[alone]")]
+    assert fit.converged and stats.kstest(draws, lambda s: np.interp(s, grid, cdf / cdf[-1])).pvalue > 0.001
+
+
+@pytest.mark.filterwarnings("ignore::unitreg.FitWarning")
+def test_more_covariates_than_rows():
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame(rng.normal(size=(40, 100))).add_prefix("x").assign(y=rng.beta(4, 6, 40))
+    assert ur.Model("y ~ .", data, "qlep").fit(seed=1).converged
 
 
 def test_fits_in_threads_equal_fits_in_turn():
     def run(seed):
         model = cases.model(["plain", "ridge and floor", "users' priors"][seed % 3])
-        return ur.inference.sample(model.regression, seed=seed).values
+        return sampling.sample(model.regression, seed=seed).values
 
     with ThreadPoolExecutor(6) as threads:
         together = list(threads.map(run, range(6)))
@@ -179,10 +219,17 @@ def test_a_new_process_can_make_its_first_calls_in_threads():
 
 def test_a_density_that_is_nowhere_finite_is_an_error():
     tape = Tape(1)
-    tape.stage(program_for(formulas.standard_normal), 1, {"value": [Each(1), Offset(0, np.array([np.nan]))]})
-    options = {"chains": 4, "tune": 10, "draws": 10, "target_accept": 0.8, "seed": 1, "progress": None}
+    tape.stage(cache.program_for(formulas.standard_normal), 1, {"value": tape.inputs + np.array([np.nan])})
     with pytest.raises(ur.ModelError, match="no point with a finite density"):
-        nutpie_bridge.run_nuts(tape.gradient(), tape.values([1]), lambda _: np.zeros(1), **options)
+        nuts._starts(tape.gradient(logp=True))
+
+
+def test_a_gradient_with_an_entry_of_zero_does_not_stop_nutpie():
+    tape = Tape(2)
+    tape.stage(cache.program_for(formulas.standard_normal), 1, {"value": tape.inputs[:1]})
+    functions = tape.gradient(), tape.values(tape.inputs), lambda _: np.zeros(2)
+    draws, _ = nutpie_bridge.run_nuts(*functions, Tuning(30, 0.8, 1), 10, 2, 1, Progress(False, ""))
+    assert draws.shape == (2, 10, 2)
 
 
 SCRIPT = """

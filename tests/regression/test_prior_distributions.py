@@ -11,7 +11,7 @@ import unitreg as ur
 from tests.inference import cases
 from unitreg.inference import log_prior, sample_prior
 from unitreg.inference.prior_density import density_program
-from unitreg.regression.prior import as_prior
+from unitreg.priors.prior import as_prior
 
 
 class Kumaraswamy(stats.rv_continuous):

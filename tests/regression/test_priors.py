@@ -5,8 +5,9 @@ from scipy import stats
 import unitreg as ur
 from tests.inference import cases
 from unitreg.families import FAMILIES
-from unitreg.inference import log_prior, sample_prior
-from unitreg.regression.prior import as_prior
+from unitreg.inference import log_prior
+from unitreg.priors.prior import as_prior
+from unitreg.sampling import sample_prior
 
 LAWS = {
     "Normal(1, 2)": stats.norm(1, 2),

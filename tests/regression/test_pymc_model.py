@@ -14,8 +14,8 @@ from tests.inference import cases, real_models
 from tests.inference.test_convergence import converged
 from unitreg.families import FAMILIES
 from unitreg.inference import log_prior
+from unitreg.pymc_model.draws import flat_values
 from unitreg.regression.variables import variables
-from unitreg.results.idata import flat_values
 
 UNCOMPILED = Mode(linker="py", optimizer="fast_compile")
 pytestmark = pytest.mark.filterwarnings("ignore::unitreg.FitWarning")
@@ -30,7 +30,7 @@ def as_tree(model, arrays):
 
 def log_correlation_density(term, values):
     """LKJ(2): the determinant, over its integral."""
-    factor, count = term.factor(values), len(term.effects)
+    factor, count = cases.cholesky(term, values), len(term.effects)
     determinant = np.prod(factor.diagonal() / np.linalg.norm(factor, axis=1)) ** 2
     return np.log(determinant / {1: 1, 2: 4 / 3, 3: 3 * np.pi**2 / 16}[count])
 
@@ -49,8 +49,10 @@ def test_same_posterior(name):
         expected = np.sum(rows if design.weights is None else rows * design.weights)
         expected += sum(density for label, density in log_prior(regression, values).items() if "cor(" not in label)
         for term in regression.layout.terms:
-            effects = stats.multivariate_normal(cov=stats.Covariance.from_cholesky(term.factor(values)))
-            expected += effects.logpdf(term.by_level(values).T).sum() + log_correlation_density(term, values)
+            effects = stats.multivariate_normal(cov=stats.Covariance.from_cholesky(cases.cholesky(term, values)))
+            expected += effects.logpdf(np.transpose(term.by_effect(values))).sum() + log_correlation_density(
+                term, values
+            )
         assert logp == pytest.approx(expected, rel=1e-9)
 
 
@@ -100,7 +102,7 @@ def test_plain_sampling_converges_on_real_data(name):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("sampler", ["pymc", "numpyro"])
-@pytest.mark.parametrize("name", ["statecrime", "attenu-imperial", "veteran", "loss_aversion"])
+@pytest.mark.parametrize("name", ["statecrime", "attenu-imperial", "veteran", "schools"])
 def test_other_samplers(name, sampler):
     sample_plainly(name, nuts_sampler=sampler)
 

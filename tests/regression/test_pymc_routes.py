@@ -1,6 +1,8 @@
 """A fit's draws inside `to_pymc()`'s model, that model on other data or extended, and its draws back again."""
 
 import pickle
+import subprocess
+import sys
 
 import arviz as az
 import numpy as np
@@ -14,7 +16,7 @@ from tests.inference import cases
 from tests.inference.test_convergence import converged
 from tests.regression.test_pymc_model import UNCOMPILED, assert_agree
 from unitreg.pymc_model import model as pymc_model
-from unitreg.results.idata import flat_values
+from unitreg.pymc_model.draws import flat_values
 
 pytestmark = pytest.mark.filterwarnings("ignore::unitreg.UnitregWarning")
 QUIETLY = {"progressbar": False, "compile_kwargs": {"mode": UNCOMPILED}}
@@ -89,10 +91,72 @@ def test_draws_of_another_model_are_refused():
     tree = fitted(built)[1]
     for formula, message in {"share ~ u": "are for Intercept, z", "share ~ z + (1|g)": "no variable 'sd'"}.items():
         with pytest.raises(ur.DataError, match=message):
-            flat_values(ur.Model(formula, cases.table(), "beta").regression, tree)
+            ur.Model(formula, cases.table(), "beta").from_pymc(tree)
     tree["posterior"]["theta"][1, 3] = np.nan
     with pytest.raises(ur.DataError, match="missing or impossible"):
-        flat_values(built.regression, tree)
+        built.from_pymc(tree)
+
+
+def test_from_pymc_gives_a_whole_fit_and_refuses_a_changed_model(tmp_path):
+    built = ur.Model("share ~ z", cases.table(), "unit_logistic")
+    with built.to_pymc() as model:
+        pm.Deterministic("odds_ratio", pm.math.exp(model["coef"][1]))
+    tree = sample(model)
+    fit = built.from_pymc(tree)
+    assert fit.converged and "from PyMC" in str(fit)
+    np.testing.assert_allclose(fit.predict(q=0.5)["estimate"], tree.posterior["mu"].median(["chain", "draw"]), 1e-4)
+    assert fit.kfold(3, seed=1).elpd == pytest.approx(built.fit(seed=1).kfold(3, seed=1).elpd, abs=0.5)
+    fit.save(tmp_path / "fit.nc")
+    assert str(ur.load(tmp_path / "fit.nc")) == str(fit)
+
+    with pytest.raises(ur.DataError, match="other data"):
+        ur.Model("share ~ z", cases.table(seed=1), "unit_logistic").from_pymc(tree)
+    tree["posterior"]["eta"] = tree["posterior"]["eta"] + 0.1
+    with pytest.raises(ur.DataError, match="a term was added"):
+        built.from_pymc(tree)
+    del tree["posterior"]["eta"]
+    with pytest.raises(ur.DataError, match=r"lacks \(odds_ratio\)"):
+        built.from_pymc(tree)
+
+
+def test_pymc_takes_over_when_nutpies_interface_has_changed(monkeypatch):
+    built = ur.Model("share ~ z", cases.table(), "unit_logistic")
+    native = built.fit(seed=1)
+    monkeypatch.delattr("nutpie._lib.PyMcModel")
+    with pytest.warns(ur.BackendWarning, match="nutpie"):
+        fit = built.fit(seed=1)
+    assert fit.converged and "PyMC's NUTS" in str(fit)
+    assert_agree(native.idata, fit.idata, ["coef", "theta"])
+
+
+NO_EXECUTABLE_MEMORY = """
+import ctypes, sys
+if ctypes.CDLL(None).prctl(65, 1, 0, 0, 0):  # PR_SET_MDWE
+    sys.exit(77)
+import unitreg as ur
+model = ur.Model("food_share ~ log(income)", ur.datasets.load("engel"), "unit_logistic")
+fits = model.fit(seed=1), model.fit(seed=1, method="laplace"), model.fit_mle()
+print(*(fit.summary()["estimate"].iloc[1] for fit in fits), fits[0].converged, fits[0].loo().p > 0)
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(sys.platform != "linux", reason="uses prctl")
+def test_a_process_that_may_not_execute_memory():
+    run = subprocess.run([sys.executable, "-c", NO_EXECUTABLE_MEMORY], capture_output=True, text=True)
+    if run.returncode == 77:
+        pytest.skip("this kernel cannot forbid executable memory")
+    assert run.returncode == 0 and "BackendWarning: Sampling through PyMC" in run.stderr, run.stderr
+    *slopes, converged, scored = run.stdout.split()
+    assert np.ptp([float(slope) for slope in slopes]) < 0.01 and converged == scored == "True"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["wrapped", "ridge and floor", "terms"])
+def test_the_backends_agree(name):
+    native, other = (cases.model(name).fit(seed=1, backend=backend) for backend in ("native", "pymc"))
+    assert other.converged
+    assert_agree(native.idata, other.idata, [name for name in native.idata.posterior if name not in ("p", "cor")])
 
 
 def sample(model):

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from unitreg import inference
+from unitreg import inference, sampling
 from unitreg.regression import specify
 from unitreg.results import BayesFit, MLFit
 
@@ -53,7 +53,7 @@ def ml(formula, data, family, **options):
 
 def bayes(formula, data, family, draws=500, **options):
     regression = specify(formula, data, family, **options)
-    return BayesFit(regression, inference.sample(regression, draws=draws, seed=1, progress=False))
+    return BayesFit(regression, sampling.sample(regression, draws=draws, seed=1, progress=False))
 
 
 @cache

@@ -18,7 +18,7 @@ from pandas.testing import assert_frame_equal
 
 import unitreg as ur
 from tests.results.example_fits import EVERY_FIT, example, ml, table
-from unitreg.regression import placed_priors
+from unitreg.regression import default_priors
 from unitreg.results import netcdf, saving
 from unitreg.results.loading import from_arrays
 
@@ -99,7 +99,7 @@ def test_files_of_format_1_keep_their_values(name):
 
 def test_a_change_of_default_priors_leaves_a_saved_fit_alone(monkeypatch):
     before = ur.load(SAVED / "bayes-1.nc").regression.priors
-    monkeypatch.setattr(placed_priors, "_WIDTH", 7.0)
+    monkeypatch.setattr(default_priors, "_WIDTH", 7.0)
     assert ur.load(SAVED / "bayes-1.nc").regression.priors == before
 
 

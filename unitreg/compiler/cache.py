@@ -14,19 +14,16 @@ from pathlib import Path
 
 import platformdirs
 
-from unitreg.compiler.formulas import Piece
+from unitreg.compiler.formulas import Outputs
 from unitreg.compiler.program import Program
 from unitreg.distributions.pytensor_setup import float64
 from unitreg.families import FAMILIES, Family, catalogue
 
 _PACKAGE = Path(__file__).parents[1]
+# Every folder that holds a formula, or anything that one calls.
 _PATTERNS = (
-    "distributions/pytensor_setup.py",
-    "families/**/*.py",
-    "compiler/*.py",
-    "regression/layout.py",
-    "regression/likelihood.py",
-    "regression/prior.py",
+    *("compiler/*.py", "distributions/pytensor_setup.py", "families/**/*.py", "priors/*.py", "terms/*.py"),
+    *("regression/likelihood.py", "regression/observation.py", "inference/*.py", "inference/geometry/*.py"),
 )
 SOURCES = sorted(path for pattern in _PATTERNS for path in _PACKAGE.glob(pattern))
 _LIBRARIES = ("pymc", "pytensor", "numpy", "scipy")
@@ -35,16 +32,17 @@ _SOURCE_DIGEST = hashlib.sha256(b"\0".join(path.read_bytes() for path in SOURCES
 _tracing = threading.Lock()  # PyTensor's configuration is global
 
 
-def program_for(formula: Callable[..., Piece], *form: Hashable) -> Program:
-    """The program of one of the `formulas`. `form` holds plain values that choose among its variants."""
+def program_for(formula: Callable[..., Outputs], *form: Hashable | type) -> Program:
+    """The program of a formula. `form` holds plain values that choose among its variants."""
     return _program(formula, form, tuple(FAMILIES[name] for name in form if isinstance(name, str) and name in FAMILIES))
 
 
 @cache
-def _program(formula: Callable[..., Piece], form: tuple[Hashable, ...], families: tuple[Family, ...]) -> Program:
+def _program(formula: Callable[..., Outputs], form: tuple[Hashable, ...], families: tuple[Family, ...]) -> Program:
     folder = Path(os.environ.get("UNITREG_CACHE") or platformdirs.user_cache_dir("unitreg"))
     # Code from outside the package may depend on anything, so no key could say when its program is stale.
-    if not (formula.__module__ == Piece.__module__ and all(map(_catalogued, families))):
+    homes = {formula.__module__, *(getattr(value, "__module__", "builtins") for value in form)} - {"builtins"}
+    if not (all(home.startswith("unitreg.") for home in homes) and all(map(_catalogued, families))):
         return _traced(formula, form)
     key = hashlib.sha256(repr((_SOURCE_DIGEST, _versions(), formula.__name__, form)).encode()).hexdigest()
     path = folder / f"{formula.__name__}-{key[:32]}.json"
@@ -68,7 +66,7 @@ def _with_digest(key: str, content: str) -> str:
     return f'["{hashlib.sha256((key + content).encode()).hexdigest()}",\n{content}'
 
 
-def _traced(formula: Callable[..., Piece], form: tuple[Hashable, ...]) -> Program:
+def _traced(formula: Callable[..., Outputs], form: tuple[Hashable, ...]) -> Program:
     with _tracing, float64():
         from unitreg.compiler.trace import trace
 

@@ -3,12 +3,13 @@
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cache
-from typing import Any
 
 import numpy as np
 import scipy.special
 
-Step = tuple[Any, ...]
+from unitreg.families.namespace import Array
+
+Step = tuple
 """("input", name), ("constant", number), or a ufunc's name and the positions of its arguments."""
 
 
@@ -23,7 +24,7 @@ class Program:
         """The steps that `outputs` need, given the names of the inputs that are fixed."""
         return _plan(self, frozenset(data), tuple(outputs))
 
-    def bind(self, data: Mapping[str, Any], outputs: Iterable[str]) -> "Bound":
+    def bind(self, data: Mapping[str, Array], outputs: Iterable[str]) -> "Bound":
         """Do once the steps that `outputs` need and that depend on `data` alone."""
         plan = self.plan(data, outputs)
         values = _run(
@@ -53,16 +54,16 @@ class Bound:
     """A program with its data in place."""
 
     plan: Plan
-    known: Mapping[int, Any]
+    known: Mapping[int, Array]
 
-    def __call__(self, inputs: Mapping[str, Any]) -> dict[str, Any]:
+    def __call__(self, inputs: Mapping[str, Array]) -> dict[str, Array]:
         given = {self.plan.inputs[name]: inputs[name] for name in inputs if name in self.plan.inputs}
         values = _run(self.plan.remaining, {**self.known, **given})
         return {name: values[position] for name, position in self.plan.outputs.items()}
 
 
 @np.errstate(all="ignore")
-def _run(calls: Iterable[Call], values: dict[int, Any]) -> dict[int, Any]:
+def _run(calls: Iterable[Call], values: dict[int, Array]) -> dict[int, Array]:
     for position, name, arguments, finished in calls:
         values[position] = function(name)(*[values[argument] for argument in arguments])
         for argument in finished:
@@ -109,7 +110,7 @@ def _calls(program: Program, positions: list[int], keep: set[int]) -> tuple[Call
 
 
 @cache
-def function(name: str) -> Callable[..., Any]:
+def function(name: str) -> Callable[..., Array]:
     """The NumPy form of a step."""
     if name == "where":
         return np.where
@@ -121,7 +122,7 @@ def function(name: str) -> Callable[..., Any]:
     return found
 
 
-def _trigamma(x: Any) -> Any:
+def _trigamma(x: Array) -> Array:
     """For x > 0, to 1e-12. SciPy's goes through the zeta function, and took most of a beta regression's time."""
     inverse = 1 / (x + 8)
     series = np.polyval([-691 / 2730, 5 / 66, -1 / 30, 1 / 42, -1 / 30, 1 / 6], inverse * inverse)

@@ -1,10 +1,9 @@
 """Differentiate a formula with PyTensor, and flatten the graph into a `Program`."""
 
 import dataclasses
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from functools import cache, partial
 from itertools import combinations_with_replacement
-from typing import Any
 
 import numpy as np
 import pytensor
@@ -18,7 +17,7 @@ from pytensor.tensor.elemwise import DimShuffle, Elemwise
 from pytensor.tensor.math import Sum
 
 from unitreg.compiler.builder import Builder, Value
-from unitreg.compiler.formulas import Piece
+from unitreg.compiler.formulas import Outputs
 from unitreg.compiler.program import Program
 from unitreg.errors import ModelError
 from unitreg.families.namespace import Array, Primitive
@@ -28,26 +27,26 @@ _PASS_ON_SCALARS = (CheckAndRaise, ViewOp, Alloc, DimShuffle, Sum)
 _STENCIL = ((-2, 1 / 12), (-1, -8 / 12), (1, 8 / 12), (2, -1 / 12))
 
 
-def trace(formula: Callable[..., Piece], form: tuple[Any, ...]) -> Program:
+def trace(formula: Callable[..., Outputs], form: tuple[Hashable, ...]) -> Program:
     """The formula's results, and the derivatives of logp + Σ result × "bar:result" by its parameters."""
     with pytensor.config.change_flags(traceback__limit=0):
         variable = cache(pt.dscalar)
-        piece = formula(_NAMESPACE, variable, *form)
-        outputs = {name: pt.as_tensor(result, dtype="float64") for name, result in piece.results.items()}
+        traced = formula(_NAMESPACE, variable, *form)
+        outputs = {name: pt.as_tensor(result, dtype="float64") for name, result in traced.results.items()}
         total = sum(result if name == "logp" else result * variable(f"bar:{name}") for name, result in outputs.items())
 
-        def derivatives(of: Any, names: tuple[str, ...]) -> dict[str, Any]:
+        def derivatives(of: Array, names: tuple[str, ...]) -> dict[str, Array]:
             try:
                 found = pytensor.grad(of, [variable(name) for name in names], disconnected_inputs="ignore")
             except NullTypeGradError as error:
                 raise ModelError(f"A function in the density has no derivative. {error}") from error
             return dict(zip(names, found, strict=True))
 
-        for position, (first, slope) in enumerate(derivatives(total, piece.parameters).items()):
+        for position, (first, slope) in enumerate(derivatives(total, traced.parameters).items()):
             outputs[f"d:{first}"] = slope
-            if piece.curvature:
-                for second, bend in derivatives(slope, piece.parameters[position:]).items():
-                    outputs[f"d:{first}:{second}"] = outputs[f"d:{second}:{first}"] = bend
+            if traced.curvature:
+                for second, second_derivative in derivatives(slope, traced.parameters[position:]).items():
+                    outputs[f"d:{first}:{second}"] = outputs[f"d:{second}:{first}"] = second_derivative
         return _flatten(outputs)
 
 
@@ -95,11 +94,11 @@ _NAMESPACE = dataclasses.replace(
 )
 
 
-def _flatten(outputs: dict[str, Any]) -> Program:
+def _flatten(outputs: dict[str, Array]) -> Program:
     builder = Builder()
-    values: dict[Any, Value] = {}
+    values: dict[Array, Value] = {}
 
-    def value_of(variable: Any) -> Value:
+    def value_of(variable: Array) -> Value:
         if variable.owner is not None:
             return values[variable]
         if isinstance(variable, pytensor.graph.Constant):
@@ -119,6 +118,6 @@ def _flatten(outputs: dict[str, Any]) -> Program:
     return builder.program({name: value_of(variable) for name, variable in outputs.items()})
 
 
-def _name(scalar_op: Any) -> str:
+def _name(scalar_op: pytensor.scalar.ScalarOp) -> str:
     specification = getattr(scalar_op, "nfunc_spec", None)
     return specification[0].rpartition(".")[2] if specification else type(scalar_op).__name__.lower()

@@ -19,7 +19,8 @@ type State = tuple[Array, ...]
 class Namespace:
     """Elementwise float64 functions with the names and meanings of NumPy's and `scipy.special`'s.
 
-    The one exception is ``iterate(step, state, limit)``, which applies `step` to a tuple of arrays up to
+    `stack` joins arrays along a new last axis. The other exception is
+    ``iterate(step, state, limit)``, which applies `step` to a tuple of arrays up to
     `limit` times and returns the first of them, which must have the result's shape from the start. Only
     quantile functions use it and the inverse functions.
     """
@@ -49,6 +50,7 @@ class Namespace:
     gammaincinv: Primitive
     gammainccinv: Primitive
     iterate: Primitive
+    stack: Primitive
 
 
 def quiet[**P, R](function: Callable[P, R]) -> Callable[P, R]:
@@ -98,4 +100,5 @@ NUMPY = Namespace(
     gammaincinv=special.gammaincinv,
     gammainccinv=special.gammainccinv,
     iterate=_iterate,
+    stack=lambda arrays: np.stack(arrays, axis=-1),
 )

@@ -52,4 +52,5 @@ PYTENSOR = Namespace(
     gammaincinv=pt.gammaincinv,
     gammainccinv=pt.gammainccinv,
     iterate=_iterate,
+    stack=lambda arrays: pt.stack(arrays, axis=-1),
 )

@@ -24,11 +24,11 @@ class Signature(NamedTuple):
     options: dict[str, Option]
 
 
-def _whole(low: int, high: int) -> Option:
+def whole(low: int, high: int) -> Option:
     return Option(lambda value: type(value) is int and low <= value <= high, f"a whole number from {low} to {high}")
 
 
-def _one_of(*choices: str) -> Option:
+def one_of(*choices: str) -> Option:
     return Option(lambda value: value in choices, " or ".join(map(repr, choices)))
 
 
@@ -80,13 +80,15 @@ STEPS = (*LOGICAL, "sign", "floor", "ceil", "trunc", "round", "floor_divide")
 STATISTICS = ("mean", "sd", "std", "median", "min", "max")
 BASES = ("poly", "bs", "cr", "cc")
 # These stand for several columns, or for none, so no other function can take them.
-WHOLE_TERMS = (*BASES, "C", "s", "offset")
+WHOLE_TERMS = [*BASES, "C", "offset"]
+# Of those, the ones that write a kind of term of their own, such as s(). Each kind declares its function.
+SPECIALS: list[str] = []
 
 _FLAG = Option(lambda value: isinstance(value, bool), "True or False")
 _NUMBER = Option(_is_number, "a number")
-_SPLINE = {"df": _whole(1, limits.SPLINE_SIZE), "knots": Option(_is_knots, "a list of numbers")}
-_BOUNDS = {"lower_bound": _NUMBER, "upper_bound": _NUMBER, "extrapolation": _one_of("raise", "clip", "extend")}
-_CUBIC = Signature(1, {**_SPLINE, **_BOUNDS, "constraints": _one_of("center")})
+_SPLINE = {"df": whole(1, limits.SPLINE_SIZE), "knots": Option(_is_knots, "a list of numbers")}
+_BOUNDS = {"lower_bound": _NUMBER, "upper_bound": _NUMBER, "extrapolation": one_of("raise", "clip", "extend")}
+_CUBIC = Signature(1, {**_SPLINE, **_BOUNDS, "constraints": one_of("center")})
 _LEVEL = Option(lambda value: not isinstance(value, tuple), "one level")
 CONTRASTS = ("treatment", "sum", "helmert", "diff", "poly")
 
@@ -94,15 +96,14 @@ SIGNATURES: dict[str, Signature] = {
     **{name: Signature(getattr(function, "nin", 1), {}) for name, function in ELEMENTWISE.items()},
     **{name: Signature(1, {}) for name in (*STATISTICS, "center", "offset")},
     "log": Signature(1, {"base": _NUMBER}),
-    "round": Signature(1, {"digits": _whole(-15, 15)}),
+    "round": Signature(1, {"digits": whole(-15, 15)}),
     "clip": Signature(3, {}),
     "where": Signature(3, {}),
     "scale": Signature(1, {"center": _FLAG, "scale": _FLAG}),
-    "poly": Signature(1, {"degree": _whole(1, limits.DEGREE), "raw": _FLAG}),
-    "bs": Signature(1, {**_SPLINE, "degree": _whole(1, limits.DEGREE), **_BOUNDS}),
+    "poly": Signature(1, {"degree": whole(1, limits.DEGREE), "raw": _FLAG}),
+    "bs": Signature(1, {**_SPLINE, "degree": whole(1, limits.DEGREE), **_BOUNDS}),
     "cr": _CUBIC,
     "cc": _CUBIC,
-    "s": Signature(1, {"k": _whole(3, limits.SPLINE_SIZE), "bs": _one_of("cr")}),
     "C": Signature(
         1,
         {
@@ -142,3 +143,9 @@ ADVICE = {
     **dict.fromkeys(("Surv", "cens", "censored"), "Name the side and its column, as in censored={'right': 'alive'}."),
     "weights": 'Name the weights with weights="column".',
 }
+
+
+def declare_special(name: str, signature: Signature) -> None:
+    SIGNATURES[name] = signature
+    WHOLE_TERMS.append(name)
+    SPECIALS.append(name)

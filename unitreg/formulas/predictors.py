@@ -8,6 +8,7 @@ from itertools import pairwise
 from unitreg.errors import ModelError
 from unitreg.formulas import algebra
 from unitreg.formulas.expressions import Expression, column, parse_expression
+from unitreg.formulas.functions import SPECIALS
 from unitreg.formulas.tokens import Token, split
 
 type Term = tuple[Expression, ...]
@@ -29,7 +30,7 @@ class Group:
 
 @dataclass(frozen=True)
 class Predictor:
-    """The terms of a linear predictor, in the order written. A smooth is among `terms`."""
+    """The terms of a linear predictor, in the order written. Specials, such as a smooth, are among `terms`."""
 
     intercept: bool
     terms: tuple[Term, ...]
@@ -77,7 +78,7 @@ def parse_predictor(tokens: Sequence[Token], others: tuple[str, ...], expander: 
 def _fixed_variable(part: Expression | tuple[Group, ...], order: int) -> Expression:
     if isinstance(part, tuple):
         raise ModelError("A group term cannot be in an interaction. For a slope by group write (x|g).")
-    if order > 1 and part.function in ("s", "offset"):
+    if order > 1 and part.function in (*SPECIALS, "offset"):
         raise ModelError(f"{part.label} cannot be in an interaction. Fixed splines such as cr(x, df=4) can.")
     if not part.columns:
         raise ModelError(f"The term {part.label} uses no column. Names go bare or in back-ticks.")
@@ -157,7 +158,7 @@ def _placeholders(
 def _parse_groups(tokens: Sequence[Token], expander: algebra.Expander) -> tuple[Group, ...]:
     sides = [parse_predictor(side, (), expander) for side in split(tokens, *_BARS)]
     functions = {part.function for side in sides for term in side.terms for part in term}
-    if len(sides) != 2 or "s" in functions or any(side.groups or side.offsets for side in sides):
+    if len(sides) != 2 or functions & set(SPECIALS) or any(side.groups or side.offsets for side in sides):
         raise ModelError("A group term has one bar, and no smooth, offset or other group term inside it.")
     effects, by = sides
     if not by.terms or not (effects.intercept or effects.terms):

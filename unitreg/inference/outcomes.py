@@ -14,10 +14,11 @@ class Draws:
     stats: Mapping[str, np.ndarray]  # (chain, draw) each, under ArviZ's names for sample_stats
     diagnostics: Mapping[str, np.ndarray]  # ess_bulk, ess_tail and r_hat, for each of layout.reported
     problems: tuple[str, ...]  # in plain words; none if the run converged
-    method: str  # "nuts" or "laplace"
+    method: str  # "nuts", "laplace", or "external" for draws that the user made
     seed: int  # reproduces the run; below 2**63
     pareto_k: float | None = None  # of the Laplace method's importance ratios
     retries: tuple[str, ...] = ()  # what was wrong with each earlier run, which was discarded
+    backend: str = "native"  # or "pymc"
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,7 @@ class Optimum:
 
     values: np.ndarray  # (layout.size,); an entry at a boundary is far enough out to stand for its limit
     # A square root of the inverse observed information, (layout.size, k): the covariance is root @ root.T.
-    # Directions that run to a limit are held. Rows against the wall at η = 0 are NaN, as all are if the search failed.
+    # Directions that run to a limit are held. Rows constrained by η > 0 are NaN, as all are if the search failed.
     root: np.ndarray
     loglik: float  # in the response's units
     # The entries that have no standard error, with the reason in plain words.

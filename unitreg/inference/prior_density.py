@@ -1,26 +1,43 @@
 """The priors as densities of linear functionals of a fit's coordinates."""
 
-from collections import defaultdict
 from dataclasses import dataclass
-from typing import Any
+from typing import NoReturn
 
 import numpy as np
 
-from unitreg.compiler import Program, formulas, program_for
-from unitreg.inference.optimise.newton import Local
+from unitreg.compiler.cache import program_for
+from unitreg.compiler.formulas import Inputs, Outputs
+from unitreg.compiler.program import Program
+from unitreg.families import NUMPY, Namespace
+from unitreg.inference.optimise.newton import Expansion
 from unitreg.inference.problem import Problem
-from unitreg.regression import Prior
-from unitreg.regression.placed_priors import PlacedPrior
+from unitreg.priors.placement import OnSmallest, PlacedPrior, batches
+from unitreg.priors.prior import Prior
+from unitreg.regression import Regression
 
 
-def density_program(prior: Prior, on: str = "coefficient") -> Program:
-    scale = on if on in ("positive", "share") else "coefficient"
-    return program_for(formulas.prior, prior.name, tuple(sorted(prior.arguments)), scale)
+def density(xp: Namespace, variable: Inputs, name: str, keys: tuple[str, ...], placement: type[PlacedPrior]) -> Outputs:
+    logp = placement.log_density(xp, name, {key: variable(key) for key in keys}, variable("value"))
+    return Outputs({"logp": logp}, ("value",), curvature=True)
+
+
+def density_program(prior: Prior, placement: type[PlacedPrior] = PlacedPrior) -> Program:
+    return program_for(density, prior.name, tuple(sorted(prior.arguments)), placement)
+
+
+def log_prior(regression: Regression, values: np.ndarray) -> dict[str, np.ndarray]:
+    """Each prior's log density at `values` (..., size), on the scale on which it is declared."""
+    found = {}
+    for label, placed in regression.priors.items():
+        quantity, _ = placed.natural(NUMPY, placed.linked(values, [placed.index], regression.smallest)[..., 0])
+        logp = density_program(placed.prior).bind(placed.prior.arguments, ["logp"])({"value": quantity})["logp"]
+        found[label] = logp + np.zeros(values.shape[:-1])
+    return found
 
 
 @dataclass(frozen=True)
-class Batch:
-    """Priors that differ only in their arguments."""
+class Densities:
+    """A batch of priors, each on one of `functionals`."""
 
     program: Program
     functionals: np.ndarray
@@ -28,8 +45,8 @@ class Batch:
 
 
 @dataclass(frozen=True)
-class Wall:
-    """A prior's support, which entry `index` is moved to stay within."""
+class Constraint:
+    """The support of a prior on `functional`, which entry `index` is moved to stay within."""
 
     index: int
     functional: np.ndarray
@@ -41,71 +58,63 @@ class PriorDensity:
     """Normal priors are rows of `whitening`, with `whitening @ x - centres` standard normal. The rest are batches."""
 
     def __init__(self, problem: Problem) -> None:
-        self.layout = problem.layout
-        self.on_minimum: Prior | None = None
-        self.walls: list[Wall] = []
-        normals: list[tuple[np.ndarray, float]] = []
-        others: dict[Program, list[tuple[np.ndarray, Prior]]] = defaultdict(list)
-        # An intercept's functional involves the slopes, so its wall must come after theirs.
-        for placed in sorted(problem.regression.priors.values(), key=lambda placed: -placed.index):
-            functional = problem.to_raw[placed.index]
-            if placed.on == "centre":
-                functional = np.where(np.arange(len(functional)) == placed.index, functional, 0.0)
-            if placed.on == "minimum":
-                self.on_minimum = placed.prior
-            elif normal := placed.prior.normal("LogNormal" if placed.on == "positive" else "Normal"):
-                normals.append((functional / normal[1], normal[0] / normal[1]))
-            else:
-                others[density_program(placed.prior, placed.on)].append((functional, placed.prior))
-                if np.isfinite(ends := link_support(placed)).any():
-                    self.walls.append(Wall(placed.index, functional, *ends))
-        self.whitening = np.array([row for row, _ in normals]).reshape(-1, self.layout.n_global)
-        self.centres = np.array([centre for _, centre in normals])
+        self.layout, priors = problem.layout, problem.regression.priors.values()
+        self.on_smallest = next((placed.prior for placed in priors if isinstance(placed, OnSmallest)), None)
+        linear = {
+            p: p.linked(problem.to_raw.T, [p.index], _not_linear)[:, 0] for p in priors if not isinstance(p, OnSmallest)
+        }
+        normals = {placed: normal for placed in linear if (normal := placed.normal)}
+        self.whitening = np.array([linear[p] / sd for p, (_, sd) in normals.items()]).reshape(-1, self.layout.n_global)
+        self.centres = np.array([mean / sd for mean, sd in normals.values()])
+        # An intercept's functional involves the slopes, so its constraint must come after theirs.
+        others = sorted(linear.keys() - normals.keys(), key=lambda placed: -placed.index)
+        self.constraints = [Constraint(p.index, linear[p], *p.support) for p in others if np.isfinite(p.support).any()]
         self.batches = [
-            Batch(
-                program,
-                np.array([functional for functional, _ in members]),
-                {key: np.array([prior.arguments[key] for _, prior in members]) for key in members[0][1].arguments},
+            Densities(
+                density_program(batch.first.prior, type(batch.first)),
+                np.array([linear[placed] for placed in batch.members]),
+                batch.arguments,
             )
-            for program, members in others.items()
+            for batch in batches(others)
         ]
 
-    def admit(self, x: np.ndarray) -> np.ndarray:
+    def inside_support(self, x: np.ndarray) -> np.ndarray:
         """`x`, with each coefficient moved a little way inside its prior's support."""
         x = x.copy()
-        for wall in self.walls:
-            value, slope = wall.functional @ x[: len(wall.functional)], wall.functional[wall.index]
-            margin = min(0.01 * slope, (wall.upper - wall.lower) / 4)
-            x[wall.index] += (np.clip(value, wall.lower + margin, wall.upper - margin) - value) / slope
+        for each in self.constraints:
+            value, slope = each.functional @ x[: len(each.functional)], each.functional[each.index]
+            margin = min(0.01 * slope, (each.upper - each.lower) / 4)
+            x[each.index] += (np.clip(value, each.lower + margin, each.upper - margin) - value) / slope
         return x
 
     @np.errstate(all="ignore")
-    def of_coefficients(self, x: np.ndarray, faces: tuple[np.ndarray, np.ndarray] | None) -> Local:
-        """The log density of the coefficients `x`, with a log barrier at each wall and each of `faces`."""
+    def of_coefficients(self, x: np.ndarray, positive: tuple[np.ndarray, np.ndarray] | None) -> Expansion:
+        """The log density of the coefficients `x`, with log barriers for the constraints.
+
+        `positive` holds further functionals and offsets whose sums must be positive.
+        """
         count = len(x)
         residuals = self.whitening[:, :count] @ x - self.centres * self.whitening[:, :count].any(axis=1)
-        pieces: list[tuple[Any, ...]] = [(self.whitening, -0.5 * residuals**2, -residuals, -np.ones(len(residuals)))]
+        pieces: list[tuple[np.ndarray, ...]] = [
+            (self.whitening, -0.5 * residuals**2, -residuals, -np.ones(len(residuals)))
+        ]
         for batch in self.batches:
             if (chosen := batch.functionals[:, :count].any(axis=1)).any():
                 outputs = ("logp", "d:value", "d:value:value")
                 program = batch.program.bind({key: value[chosen] for key, value in batch.arguments.items()}, outputs)
                 found = program({"value": batch.functionals[chosen, :count] @ x})
                 pieces.append((batch.functionals[chosen], *(found[name] * np.ones(chosen.sum()) for name in outputs)))
-        edges: list[tuple[np.ndarray, Any]] = [faces] if faces else []
-        for wall in (wall for wall in self.walls if wall.index < count):
-            sides = (side for side in ((1, wall.lower), (-1, wall.upper)) if np.isfinite(side[1]))
-            edges += [(sign * wall.functional[None], -sign * end) for sign, end in sides]
-        for functionals, offsets in edges:
+        barriers: list[tuple[np.ndarray, np.ndarray | float]] = [positive] if positive else []
+        for each in (each for each in self.constraints if each.index < count):
+            sides = (side for side in ((1, each.lower), (-1, each.upper)) if np.isfinite(side[1]))
+            barriers += [(sign * each.functional[None], -sign * end) for sign, end in sides]
+        for functionals, offsets in barriers:
             gaps = functionals[:, :count] @ x + offsets
             pieces.append((functionals, np.log(gaps), 1 / gaps, -1 / gaps**2))
-        rows, values, slopes, bends = (np.concatenate(arrays) for arrays in zip(*pieces, strict=True))
+        rows, values, first, second = (np.concatenate(arrays) for arrays in zip(*pieces, strict=True))
         rows = rows[:, :count]
-        return Local(x, values.sum(), slopes @ rows, -(rows.T * bends) @ rows)
+        return Expansion(x, values.sum(), first @ rows, -(rows.T * second) @ rows)
 
 
-@np.errstate(divide="ignore")
-def link_support(placed: PlacedPrior) -> np.ndarray:
-    """A prior's support, on the scale of the flat vector."""
-    if placed.on == "share" or (placed.on == "positive" and placed.prior.name == "HalfStudentT"):
-        return np.array([-np.inf, np.inf])  # the defaults, known without loading PyMC
-    return np.log(placed.prior.support) if placed.on == "positive" else np.array(placed.prior.support)
+def _not_linear(values: np.ndarray) -> NoReturn:
+    raise TypeError("the smallest predictor is not a linear functional")

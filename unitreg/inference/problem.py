@@ -3,47 +3,31 @@
 A point in these coordinates is a flat vector of the layout whose coefficients are for standardised columns.
 """
 
-import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import cast
 
 import numpy as np
 
-from unitreg.compiler import Program, formulas, program_for
-from unitreg.regression import Regression
-from unitreg.regression.likelihood import KINDS
-from unitreg.terms.blocks import SmoothTerm
+from unitreg.compiler.cache import program_for
+from unitreg.compiler.formulas import Inputs, Outputs
+from unitreg.compiler.program import Program
+from unitreg.families import LINKS, Namespace, Point, get_family
+from unitreg.families.namespace import Array
+from unitreg.regression import Likelihood, Regression
+from unitreg.regression.layout import Part, linear_predictors
+from unitreg.regression.likelihood import Law
+from unitreg.regression.observation import OBSERVATIONS, kinds
+from unitreg.terms.matrices import Dense, Positions
 
 
-@dataclass(frozen=True)
-class Part:
-    """Some coefficients' share of a predictor. Arrays have the rows on their last axis."""
-
-    predictor: str
-    where: slice
-    columns: np.ndarray  # (..., coefficients, rows); for a group term, (effects, rows)
-    codes: np.ndarray | None = None  # a group term's levels
-    constant: bool = False  # a lone intercept
-
-    def take(self, rows: Any) -> "Part":
-        codes = None if self.codes is None else self.codes[rows]
-        return replace(self, columns=self.columns[..., rows], codes=codes)
-
-    def positions(self) -> np.ndarray:
-        """For each entry of a group term's columns, the coefficient that multiplies it."""
-        levels = (self.where.stop - self.where.start) // len(self.columns)
-        return np.arange(len(self.columns))[:, None] * levels + np.asarray(self.codes)
-
-    def matrix(self) -> Any:
-        """Coefficients by rows; sparse for a group term."""
-        if self.codes is None:
-            return self.columns
-        from scipy import sparse
-
-        rows = np.broadcast_to(np.arange(len(self.codes)), self.columns.shape)
-        shape = (self.where.stop - self.where.start, len(self.codes))
-        return sparse.csr_array((self.columns.ravel(), (self.positions().ravel(), rows.ravel())), shape=shape)
+def row(xp: Namespace, variable: Inputs, family: str, link: str, masses: tuple[str, ...], kind: int) -> Outputs:
+    """A row's weighted log-likelihood in its linear predictors."""
+    likelihood = Likelihood(get_family(family), LINKS[link], None, (0.0, 1.0), masses)
+    eta = {name: variable(name) for name in likelihood.predictors}
+    law = Law(xp, likelihood, eta, variable("tau") if likelihood.family.has_tau else None)
+    logp = OBSERVATIONS[kind].log_likelihood(law, Point.of(xp, variable("y"), variable("complement")))
+    return Outputs({"logp": variable("weight") * logp}, likelihood.predictors, curvature=True)
 
 
 @dataclass(frozen=True)
@@ -53,24 +37,30 @@ class Segment:
     program: Program
     rows: int
     parts: tuple[Part, ...]
-    offsets: Mapping[str, np.ndarray]
-    data: Mapping[str, Any]
+    data: Mapping[str, Array]
 
-    def take(self, rows: Any) -> "Segment":
+    @property
+    def columns(self) -> np.ndarray:
+        """Those of `mu`'s coefficients, which are the first entries of a point: (..., coefficients, rows)."""
+        return cast(Dense, self.parts[0].matrix).columns
+
+    def take(self, rows: Positions) -> "Segment":
         data = {name: value[..., rows] if np.ndim(value) else value for name, value in self.data.items()}
-        offsets = {name: offset[rows] for name, offset in self.offsets.items()}
-        return Segment(self.program, data["y"].shape[-1], tuple(part.take(rows) for part in self.parts), offsets, data)
+        parts = tuple(replace(part, matrix=part.matrix.take(rows)) for part in self.parts)
+        return Segment(self.program, data["y"].shape[-1], parts, data)
 
-    def predictor(self, name: str, x: np.ndarray) -> np.ndarray:
-        """One predictor on these rows, at the point `x`."""
-        shares = (x[part.where] @ part.matrix() for part in self.parts if part.predictor == name)
-        return sum(shares, self.offsets.get(name, np.zeros(self.rows)))
+    def predictors(self, x: Array) -> dict[str, Array]:
+        return linear_predictors(self.parts, x)
+
+    def offset(self, name: str) -> np.ndarray | float:
+        """The part of a predictor that no coefficient moves."""
+        known = (part for part in self.parts if part.where.start == part.where.stop)
+        return linear_predictors(known, np.empty(0)).get(name, 0.0)
 
     def scaled(self, predictor: str, factors: np.ndarray) -> "Segment":
         """The same rows with one predictor alone, multiplied by `factors`."""
-        parts = tuple(replace(p, columns=p.columns * factors) for p in self.parts if p.predictor == predictor)
-        offsets = {predictor: self.offsets[predictor] * factors} if predictor in self.offsets else {}
-        return replace(self, parts=parts, offsets=offsets)
+        own = (part for part in self.parts if part.predictor == predictor)
+        return replace(self, parts=tuple(replace(part, matrix=part.matrix.scaled(factors)) for part in own))
 
 
 class Problem:
@@ -86,22 +76,23 @@ class Problem:
         for name, where in self.layout.fixed.items():
             self.to_raw[where, where] = regression.scalings[name].to_raw
 
-        def program(kind: str) -> Program:
-            return program_for(formulas.row, likelihood.family.name, likelihood.link.name, likelihood.masses, kind)
+        def program(kind: int) -> Program:
+            return program_for(row, likelihood.family.name, likelihood.link.name, likelihood.masses, int(kind))
 
         unit, complement = likelihood.rescale(self.y)
         weight = 1.0 if design.weights is None else design.weights
         data = {"y": unit, "complement": complement, "weight": weight, "tau": likelihood.tau or 0.0}
-        offsets = {name: offset for name in likelihood.predictors if (offset := design.blocks[name].offset) is not None}
-        self.whole = Segment(program("observed"), len(design), tuple(self._parts(columns or {})), offsets, data)
-        self.kinds = likelihood.kinds(design.y, design.censoring)
+        parts = tuple(self._standardised(part, columns or {}) for part in self.layout.parts(design.blocks))
+        self.whole = Segment(program(0), len(design), parts, data)
+        self.kinds = kinds(likelihood, design.y, design.censoring)
+        totals = np.bincount(self.kinds, design.weights)
+        self.log_jacobian = sum(float(n) * OBSERVATIONS[kind].log_jacobian(likelihood) for kind, n in enumerate(totals))
         self.segments = [self.whole]
         if self.kinds.any():
             self.segments = [
-                replace(self.whole.take(np.flatnonzero(self.kinds == kind)), program=program(KINDS[kind]))
+                replace(self.whole.take(np.flatnonzero(self.kinds == kind)), program=program(kind))
                 for kind in np.unique(self.kinds)
             ]
-        self.log_jacobian = -math.log(likelihood.width) * float(np.sum(weight * (self.kinds == 0)))
 
     def raw(self, points: np.ndarray) -> np.ndarray:
         """The layout's own vectors, whose coefficients are for the raw columns."""
@@ -123,17 +114,9 @@ class Problem:
         weak, blocks = self.regression.likelihood.weak_shapes, self.regression.design.blocks
         return [self.layout.fixed[name].start for name in weak if blocks[name].has_intercept]
 
-    def _parts(self, replaced: Mapping[str, np.ndarray]) -> Iterator[Part]:
-        blocks = self.regression.design.blocks
-        for name, where in self.layout.fixed.items():
-            if blocks[name].modelled:
-                columns = self.regression.scalings[name].standardise(replaced.get(name, blocks[name].X))
-                yield Part(name, where, np.ascontiguousarray(columns.mT))
-            else:
-                yield Part(name, where, np.ones((1, len(blocks[name].X))), constant=True)
-        for term in self.layout.terms:
-            source = term.source(blocks)
-            if isinstance(source, SmoothTerm):
-                yield Part(term.predictor, term.coefficients, np.ascontiguousarray(source.basis.T))
-            else:
-                yield Part(term.predictor, term.coefficients, source.values.T, source.codes)
+    def _standardised(self, part: Part, replaced: Mapping[str, np.ndarray]) -> Part:
+        name, block = part.predictor, self.regression.design.blocks[part.predictor]
+        if part.matrix is not block.fixed.matrix or not block.modelled:
+            return part
+        X = self.regression.scalings[name].standardise(replaced.get(name, block.X))
+        return replace(part, matrix=Dense(np.ascontiguousarray(X.mT).mT))

@@ -15,6 +15,7 @@ from unitreg.plots.empirical import thinned, unweighted
 from unitreg.plots.envelope import envelope, positions
 from unitreg.predictions.arguments import checked_level
 from unitreg.predictions.residuals import log_tails, normal_scores
+from unitreg.regression import observation
 from unitreg.results import Fit
 
 _KINDS = ["qq", "cox_snell", "fitted"]
@@ -61,7 +62,7 @@ def residuals(
             medians = np.broadcast_to(regression.conditional(fit.point).icdf(0.5), scores.shape)
             canvas.legend(axes, _against_fitted(panel, medians, scores, design.index))
             canvas.label(panel, f"Fitted median of {design.recipe.response}", "Quantile residual")
-    randomised = regression.likelihood.kinds(design.y, design.censoring).any()
+    randomised = observation.kinds(regression.likelihood, design.y, design.censoring).any()
     canvas.note(
         axes,
         f"{100 * level:g}% simultaneous envelope" * (kinds != ["fitted"]),

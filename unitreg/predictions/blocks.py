@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
 
 import numpy as np
 
@@ -45,10 +44,7 @@ def take(blocks: Mapping[str, Block], rows: slice | np.ndarray) -> dict[str, Blo
 
 def recoded(blocks: Mapping[str, Block], codes: Callable[[GroupTerm], np.ndarray]) -> dict[str, Block]:
     """The same blocks, with other `codes` for the levels of each group term."""
-    return {
-        name: replace(block, groups=tuple(replace(term, codes=codes(term)) for term in block.groups))
-        for name, block in blocks.items()
-    }
+    return {name: block.recoded(codes) for name, block in blocks.items()}
 
 
 def conditional_on(

@@ -9,10 +9,10 @@ import pandas as pd
 from unitreg.errors import DataError, ModelError, rows
 from unitreg.predictions.blocks import recoded
 from unitreg.regression.design import Design
-from unitreg.regression.scaling import spread
 from unitreg.tables.columns import as_numbers
 from unitreg.tables.frames import kind_of
 from unitreg.terms.blocks import Block
+from unitreg.terms.scaling import spread
 
 _INSTEAD = "Compare predict() at two values of it instead."
 

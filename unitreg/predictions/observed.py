@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from unitreg.regression import Regression
+from unitreg.regression import Regression, observation
 from unitreg.regression.design import Design
 
 if TYPE_CHECKING:
@@ -31,7 +31,7 @@ class Observed:
     @classmethod
     def of(cls, regression: Regression) -> "Observed":
         design = regression.design
-        kinds = regression.likelihood.kinds(design.y, design.censoring)
+        kinds = observation.kinds(regression.likelihood, design.y, design.censoring)
         return cls(design.index, design.y, row_weights(design), kinds)
 
     def by_row(self, values: np.ndarray, name: str) -> "xr.DataArray":

@@ -11,20 +11,18 @@ from dataclasses import dataclass
 import numpy as np
 import pytensor.tensor as pt
 
-from unitreg.compiler import formulas
-from unitreg.families import NUMPY, Namespace
+from unitreg.families import NUMPY
 from unitreg.families.namespace import Array
 from unitreg.families.symbolic import PYTENSOR
+from unitreg.inference.geometry.constraints import soft_clip, unclipped
 from unitreg.inference.geometry.coordinates import Geometry
-from unitreg.inference.geometry.ridge import Ridge
-from unitreg.inference.geometry.whitened import whiten
-from unitreg.inference.optimise.mode import LogPosterior
-from unitreg.inference.prior_density import link_support
-from unitreg.inference.problem import Problem
+from unitreg.inference.geometry.effects import ConditionalEffects
+from unitreg.inference.geometry.ridge import BrokenLine, Ridge
 from unitreg.pymc_model.priors import JointPrior, Step
-from unitreg.pymc_model.terms import Covariance
-from unitreg.regression import Regression, Term
+from unitreg.regression import RandomEffects
+from unitreg.regression.layout import split
 from unitreg.regression.variables import EFFECT, Variable
+from unitreg.terms.structure import coloured, log_determinant, standardised
 
 # Beyond _REACH standard deviations a step in z moves the parameter less, down to 1 / _DAMPING as far. At PyMC's
 # default step size, an overshoot into QLEP's doubly exponential side would otherwise be a divergence.
@@ -49,7 +47,7 @@ def _stretched(u: Array, factor: float) -> Array:
 
 @dataclass(frozen=True)
 class _Normal:
-    """centre + `factor` @ z. A single entry may then be bent to lie between bounds."""
+    """centre + `factor` @ z. A single entry may then be shifted to lie between bounds."""
 
     indices: Sequence[int]
     centre: Callable[[Array], Array]
@@ -59,7 +57,7 @@ class _Normal:
 
     def entries(self, z: Array, values: Array) -> tuple[Array, Array]:
         if self.ridge:
-            z, slope = _along_own_entry(PYTENSOR, self.ridge, z)
+            z, slope = (each[:, self.ridge.entry] for each in self.ridge.line.at(PYTENSOR, z))
             jacobian = pt.log(slope).sum()
         else:
             z, jacobian = _damped(z)
@@ -69,17 +67,16 @@ class _Normal:
             return entries, jacobian
         lower, upper = self.bounds(values)
         inputs = {"value": entries, "width": self.factor.item(), "lower": lower, "upper": upper}
-        bent = formulas.soft_walls(PYTENSOR, inputs.__getitem__).results
-        return entries + bent["shift"], jacobian + bent["logp"].sum()
+        clipped = soft_clip(PYTENSOR, inputs.__getitem__).results
+        return entries + clipped["shift"], jacobian + clipped["logp"].sum()
 
     def coordinates(self, entries: Array, values: Array) -> Array:
         if self.bounds is not None:
-            (lower, upper), width = self.bounds(values), self.factor.item()
-            entries += width * (pt.log1mexp((lower - entries) / width) - pt.log1mexp((entries - upper) / width))
+            entries = unclipped(PYTENSOR, entries, *self.bounds(values), self.factor.item())
         z = pt.dot(np.linalg.inv(self.factor), entries - self.centre(values))
         if self.ridge:
             grid = np.sinh(np.linspace(-8, 8, 4001))
-            return pt.interp(z, _along_own_entry(NUMPY, self.ridge, grid)[0], grid)
+            return pt.interp(z, self.ridge.line.at(NUMPY, grid)[0][:, self.ridge.entry], grid)
         return _undamped(z)
 
 
@@ -87,52 +84,39 @@ class _Normal:
 class _Effects:
     """A term's effects: non-centred where the data say little of a level, and centred where they say much."""
 
-    term: Term
-    information: np.ndarray  # (effects, levels), as is `score`
-    score: np.ndarray
+    term: RandomEffects
+    information: np.ndarray  # (effects, effects, levels)
+    score: np.ndarray  # (effects, levels)
 
     @property
     def indices(self) -> Sequence[int]:
         return range(self.term.coefficients.start, self.term.coefficients.stop)
 
     def entries(self, z: Array, values: Array) -> tuple[Array, Array]:
-        (centre, scale), covariance = self._standard(values), Covariance(self.term, values)
-        z, jacobian = _damped(z)
-        effects = covariance.effects(self._rows(centre + scale * z.reshape(self.score.shape)))
-        return pt.concatenate(effects), jacobian + pt.log(scale).sum() + covariance.log_determinant
+        factor, (z, jacobian) = self.term.factor(PYTENSOR, values), _damped(z)
+        conditional = ConditionalEffects(PYTENSOR, factor, list(self.information), list(self.score))
+        jacobian += (conditional.log_jacobian + log_determinant(PYTENSOR, factor)).sum()
+        return pt.concatenate(coloured(factor, conditional.standard(self._by_effect(z)))), jacobian
 
     def coordinates(self, entries: Array, values: Array) -> Array:
-        centre, scale = self._standard(values)
-        standard = Covariance(self.term, values).standard(self._rows(entries.reshape(self.score.shape)))
-        return _undamped((pt.stack(standard) - centre) / scale).ravel()
+        factor = self.term.factor(PYTENSOR, values)
+        conditional = ConditionalEffects(PYTENSOR, factor, list(self.information), list(self.score))
+        return _undamped(pt.concatenate(conditional.coordinates(standardised(factor, self._by_effect(entries)))))
 
-    def _standard(self, values: Array) -> tuple[Array, Array]:
-        """The posterior mean and standard deviation of the standardised effects, given the term's own."""
-        sds = pt.exp(values[self.term.log_sds])[:, None]
-        precision = 1 + self.information * sds**2
-        return sds * self.score / precision, precision**-0.5
-
-    def _rows(self, matrix: Array) -> list[Array]:
-        return [matrix[j] for j in range(len(self.score))]
-
-
-def _along_own_entry(xp: Namespace, ridge: Ridge, position: Array) -> tuple[Array, Array]:
-    """The move of a ridge's own entry at a `position` along it, and the slope of that."""
-    inputs = {"value": position[..., None], "knot": ridge.knots, "width": ridge.rounding}
-    ramps, own = formulas.ramp(xp, inputs.__getitem__).results, ridge.entry
-    move = ridge.origin[own] + ridge.direction[own] * position + (ramps["height"] * ridge.bends[own]).sum(axis=-1)
-    return move, ridge.direction[own] + (ramps["slope"] * ridge.bends[own]).sum(axis=-1)
+    def _by_effect(self, entries: Array) -> list[Array]:
+        return split(entries, slice(0, self.score.size), len(self.term.levels))
 
 
 class PymcCoordinates:
-    def __init__(self, regression: Regression) -> None:
-        problem = Problem(regression)
-        geometry = Geometry.of(LogPosterior(problem))
+    def __init__(self, whitened: Geometry) -> None:
+        problem, regression = whitened.posterior.problem, whitened.posterior.problem.regression
         # An intercept comes after its slopes, so it cannot lead them along a ridge.
-        slopes = {p.index for p in regression.priors.values() if p.on == "coefficient" and p.prior.normal("Normal")}
-        slopes -= {where.start for where in regression.layout.fixed.values()}
-        for ridge in whiten(geometry).geometry.ridges[len(geometry.ridges) :]:
-            geometry = geometry.straightened(ridge.entry) if ridge.entry in slopes else geometry
+        leaders = {p.index for p in regression.priors.values() if p.prior.normal("Normal")}
+        leaders -= {where.start for where in regression.layout.fixed.values()}
+        geometry = whitened.linear
+        for ridge in whitened.ridges:
+            if ridge.entry in (*leaders, *problem.weak_entries()):
+                geometry = geometry.along(ridge)
         self.geometry, self.leading = geometry, {ridge.entry: ridge for ridge in geometry.ridges}
         self.regression, self.layout, self.to_raw = regression, regression.layout, problem.to_raw
         self.mode = problem.raw(geometry.mode.x)
@@ -152,7 +136,7 @@ class PymcCoordinates:
         column = 0 if block.has_intercept else next(iter(lifting), None)
         others = [index for j, index in enumerate(variable.indices) if j != column]
         leading = [index for index in self.leading if index in others]
-        bounded = [i for i in others if i not in leading and np.isfinite(link_support(prior.placed[i])).any()]
+        bounded = [i for i in others if i not in leading and np.isfinite(prior.placed[i].support).any()]
         free = [index for index in others if index not in (*leading, *bounded)]
         steps: list[Step] = []
         for indices in filter(None, [*([index] for index in leading), free, *([index] for index in bounded)]):
@@ -168,7 +152,7 @@ class PymcCoordinates:
     def _scalar(self, prior: JointPrior, index: int, earlier: list[int], lifts: np.ndarray | None = None) -> _Normal:
         """One entry within its prior's support. Given the column that it `lifts`, it also keeps `mu` positive."""
         normal, placed = self._normal([index], earlier), prior.placed[index]
-        lower, upper = (-np.inf, np.inf) if placed.on == "minimum" else link_support(placed)
+        lower, upper = (-np.inf, np.inf) if placed.joint else placed.support
 
         def bounds(values: Array) -> tuple[Array, float]:
             return lower if lifts is None else pt.maximum(lower, (-prior.location(values) / lifts).max()), upper
@@ -176,15 +160,14 @@ class PymcCoordinates:
         factor, ridge = np.abs(normal.factor), self.leading.get(index)
         if ridge and index in self.geometry.posterior.problem.weak_entries():
             # A weak shape is near normal itself, and the ridge's corners would only cause divergences.
-            factor, ridge = factor * np.ptp(ridge.at(np.array([-1.0, 1.0]))[:, index]) / 2, None
+            factor, ridge = factor * np.ptp(ridge.line.at(NUMPY, np.array([-1.0, 1.0]))[0][:, index]) / 2, None
         bounded = lifts is not None or np.isfinite([lower, upper]).any()
         return _Normal([index], normal.centre, factor, bounds if bounded else None, ridge)
 
-    def _effects(self, term: Term) -> _Effects:
-        evidence = next(evidence for evidence in self.geometry.evidence if evidence.term is term)
-        information = np.linalg.diagonal(evidence.information).T
-        score = term.by_level(self.mode) * (information + np.exp(-2 * self.mode[term.log_sds])[:, None])
-        return _Effects(term, information, score)
+    def _effects(self, term: RandomEffects) -> _Effects:
+        found = next(likelihood for likelihood in self.geometry.effects if likelihood.term is term)
+        score = found.score + found.coupling @ self.geometry.mode.x
+        return _Effects(term, np.moveaxis(found.information, 0, -1), score.reshape(len(term.effects), -1))
 
     def _normal(self, indices: list[int], known: list[int]) -> _Normal:
         """The normal approximation to some entries, given the `known` ones."""
@@ -202,13 +185,5 @@ class PymcCoordinates:
 
     def _along(self, ridge: Ridge, value: Array) -> Array:
         """The move of the raw parameters along the ridge, as a function of its own entry's `value`."""
-        points = ridge.at(ridge.knots[::2]) @ self.to_raw.T
-        knots = self.mode[ridge.entry] + points[:, ridge.entry]
-        slopes = np.diff(points, axis=0) / np.diff(knots)[:, None]
-        inputs = {
-            "value": value,
-            "knot": knots[1:-1],
-            "width": 0.3 * np.minimum(np.diff(knots)[1:], np.diff(knots)[:-1]),
-        }
-        ramps = formulas.ramp(PYTENSOR, inputs.__getitem__).results["height"]
-        return points[0] + slopes[0] * (value - knots[0]) + pt.dot(ramps, np.diff(slopes, axis=0))
+        points = ridge.line.at(NUMPY, ridge.line.corners["knot"][::2])[0] @ self.to_raw.T
+        return BrokenLine.through(self.mode[ridge.entry] + points[:, ridge.entry], points).at(PYTENSOR, value)[0]

@@ -1,6 +1,7 @@
 """The regression as a PyMC model: the variables of a fit, the table's arrays as data, and the response."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 import pymc as pm
@@ -12,12 +13,12 @@ from unitreg.distributions.pytensor_setup import float64
 from unitreg.errors import ModelError
 from unitreg.families.namespace import Array
 from unitreg.families.symbolic import PYTENSOR
-from unitreg.pymc_model.priors import Coordinates, JointPrior
+from unitreg.inference.geometry.coordinates import Geometry
+from unitreg.pymc_model.coordinates import PymcCoordinates
+from unitreg.pymc_model.data import columns, observations, require_known_levels
+from unitreg.pymc_model.priors import JointPrior
 from unitreg.pymc_model.response import declare_response
-from unitreg.pymc_model.terms import predictor, row_data
-from unitreg.regression.design import Design
-from unitreg.regression.layout import prefix
-from unitreg.regression.regression import Regression
+from unitreg.regression.layout import Part, add_up, prefix
 from unitreg.regression.variables import EFFECT, response_name, row_labels, variables
 
 STORED_ROWS = 1_000
@@ -25,29 +26,29 @@ STORED_ROWS = 1_000
 
 
 @float64()
-def build_pymc_model(regression: Regression, coordinates: Coordinates) -> "PymcModel":
-    with PymcModel(coords={"row": row_labels(regression.design.index)}) as model:
-        model.declare(regression, coordinates)
+def build_pymc_model(geometry: Geometry) -> "PymcModel":
+    """The model of the regression whose posterior has this geometry."""
+    with PymcModel(coords={"row": row_labels(geometry.posterior.problem.regression.design.index)}) as model:
+        model.declare(PymcCoordinates(geometry))
     return model
 
 
 class PymcModel(pm.Model):
     """A `pm.Model` that can make its data from a table, and never mixes a fit's draws with the prior's."""
 
-    def declare(self, regression: Regression, coordinates: Coordinates) -> None:
-        self._regression, self._response = regression, response_name(regression.design)
-        layout, likelihood = regression.layout, regression.likelihood
-        values = JointPrior(regression).declare(coordinates)
-        self._parameters = [self[name] for name in variables(layout)]
+    def declare(self, coordinates: PymcCoordinates) -> None:
+        regression = self._regression = coordinates.regression
+        layout, likelihood, self._response = regression.layout, regression.likelihood, response_name(regression.design)
+        values = JointPrior(regression).declare(coordinates.steps)
+        self._parameters, self._per_row = [self[name] for name in variables(layout)], list[Array]()
         for name, function in likelihood.family.derived.items():
             at_means = (values[layout.fixed[n]] @ regression.scalings[n].means for n in likelihood.shape_names)
             pm.Deterministic(name, function(regression.typical, *map(pt.exp, at_means)))
-        arrays = [*row_data(layout, regression.design.blocks)]
-        arrays += [(name, array, ()) for name, array in _observations(regression.design).items()]
-        self._data = {name: pm.Data(self._unused(name), array, dims=("row", *dims)) for name, array, dims in arrays}
-        eta = {name: self._predictor(name) for name in layout.fixed}
+        self._data: dict[str, Array] = {}
+        for name, array in observations(regression.design).items():
+            self._hold(name, array)
+        eta = self._predictors()
         mu = self._by_row("mu", likelihood.link.inverse(PYTENSOR, eta["mu"]).value)
-        self._per_row = [eta["mu"], mu]
         self._choose_stored()
         name = self._response
         while name in self.named_vars or name in self.coords:
@@ -64,12 +65,13 @@ class PymcModel(pm.Model):
         design, layout = self._regression.design, self._regression.layout
         if response:
             design = design.recipe.rebuild(new)
-            blocks, index, arrays = design.blocks, design.index, _observations(design)
+            blocks, index, arrays = design.blocks, design.index, observations(design)
         else:
             rows = design.recipe.apply(new)
             blocks, index = rows.blocks, rows.index[rows.complete]
-            arrays = {name: np.full(len(index), array[0]) for name, array in _observations(design).items()}
-        arrays |= {name: array for name, array, _ in row_data(layout, blocks)}
+            arrays = {name: np.full(len(index), array[0]) for name, array in observations(design).items()}
+        require_known_levels(blocks)
+        arrays |= {name: column.array for name, column in columns(layout, blocks)}
         coords = {"row": row_labels(index)}
         for name, array in arrays.items():
             self.set_data(self._data[name].name, array, coords)
@@ -96,32 +98,45 @@ class PymcModel(pm.Model):
                 )
         return super().compile_fn(outs, inputs=inputs, **options)
 
-    def _predictor(self, name: str) -> Array:
-        layout, start = self._regression.layout, prefix(name)
-        if name in layout.constant_shapes:
-            return pt.log(self[name])
-        block = self._regression.design.blocks[name]
-        coefficients = self[f"{start}coef"] if block.labels else pt.zeros(0)
-        eta = predictor(layout, name, self._data, coefficients, self[EFFECT] if layout.terms else None)
-        if name != "mu" and not block.modelled:
-            return eta
-        extra = self._by_row(f"{start}extra", pt.zeros((self.dim_lengths["row"],)))  # for pm.do to replace by a term
-        return self._by_row(f"{start}eta", eta + extra)
+    def _hold(self, name: str, array: np.ndarray, dim: str | None = None) -> Array:
+        self._data[name] = pm.Data(self._unused(name), array, dims=("row", dim) if dim else ("row",))
+        return self._data[name]
 
-    def _by_row(self, name: str, value: Array) -> Array:
-        """Name a value without storing its draws."""
+    def _predictors(self) -> dict[str, Array]:
+        layout, blocks = self._regression.layout, self._regression.design.blocks
+        held: dict[tuple[str, int, int], Part] = {}
+        for name, (part, field, array, dim) in columns(layout, blocks):
+            part = held.get(key := (part.predictor, part.where.start, part.where.stop), part)
+            held[key] = replace(part, matrix=replace(part.matrix, **{field: self._hold(name, array, dim)}))
+        found = add_up(held.values(), lambda part: part.matrix.times(self._coefficients(part)))
+        for name in layout.fixed:
+            start = prefix(name)
+            if blocks[name].modelled:
+                extra = self._by_row(f"{start}extra", pt.zeros((self.dim_lengths["row"],)), stored=False)  # for pm.do
+                found[name] = self._by_row(f"{start}eta", found.get(name, 0.0) + extra)
+            else:
+                found[name] = pt.log(self[name]) if name in layout.constant_shapes else self[f"{start}coef"][0]
+        return found
+
+    def _coefficients(self, part: Part) -> Array:
+        first, stop = (end - self._regression.layout.n_global for end in (part.where.start, part.where.stop))
+        if first == stop:
+            return None
+        return self[EFFECT][first:stop] if first >= 0 else self[f"{prefix(part.predictor)}coef"]
+
+    def _by_row(self, name: str, value: Array, stored: bool = True) -> Array:
+        """Name a value, whose draws are `stored` while there are few rows."""
         named = value.copy(self.name_for(self._unused(name)))
         self.add_named_variable(named, dims=("row",))
+        self._per_row += [named] * stored
         return named
 
     def _choose_stored(self) -> None:
-        others = [variable for variable in self.deterministics if variable not in self._per_row]
-        self.deterministics[:] = others + (self._per_row if len(self.coords["row"]) <= STORED_ROWS else [])
+        for variable in self._per_row:
+            if variable in self.deterministics:
+                self.deterministics.remove(variable)
+            if len(self.coords["row"]) <= STORED_ROWS:
+                self.deterministics.append(variable)
 
     def _unused(self, name: str) -> str:
         return f"{name}_" if name == self._response else name
-
-
-def _observations(design: Design) -> dict[str, np.ndarray]:
-    arrays = {"response": design.y, "weight": design.weights, "censoring": design.censoring}
-    return {name: array for name, array in arrays.items() if array is not None}

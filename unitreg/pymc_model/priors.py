@@ -5,10 +5,8 @@ The priors are those of the table that the model was made from, so none depends 
 """
 
 import math
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Protocol
 
 import numpy as np
@@ -20,12 +18,12 @@ from pytensor.raise_op import CheckAndRaise
 from unitreg.distributions.pytensor_setup import float64
 from unitreg.families.namespace import Array
 from unitreg.families.symbolic import PYTENSOR
-from unitreg.pymc_model.terms import Covariance, by_level, predictor, row_data
-from unitreg.regression.layout import covariance_factor
-from unitreg.regression.placed_priors import PlacedPrior
-from unitreg.regression.prior import log_density, pymc_class
+from unitreg.priors.placement import Batch, batches
+from unitreg.priors.prior import pymc_class
+from unitreg.regression.layout import linear_predictors
 from unitreg.regression.regression import Regression
 from unitreg.regression.variables import EFFECT, Variable, variables
+from unitreg.terms.structure import coloured, log_determinant, standardised
 
 _REFUSAL = CheckAndRaise(
     NotImplementedError,
@@ -47,9 +45,8 @@ class Step(Protocol):
         """The inverse of `entries`."""
 
 
-class Coordinates(Protocol):
-    def steps(self, prior: "JointPrior", variable: Variable, earlier: list[int]) -> list[Step]:
-        """Maps to a variable's entries that a sampler finds easy, given the entries `earlier`."""
+type Steps = Callable[[JointPrior, Variable, list[int]], list[Step]]
+"""Gives maps to a variable's entries that a sampler finds easy, given the entries declared earlier."""
 
 
 class JointPrior:
@@ -58,24 +55,20 @@ class JointPrior:
         self.placed = {placed.index: placed for placed in regression.priors.values()}
         self.owner = {row.index: row.predictor for row in self.layout.reported}
 
-    def declare(self, coordinates: Coordinates) -> Array:
+    def declare(self, steps: Steps) -> Array:
         """Add the variables to the model in context, and return the flat vector that they make."""
         values, earlier = pt.zeros(self.layout.size, dtype="float64"), list[int]()
         for variable in sorted(variables(self.layout).values(), key=self._rank):
             if variable.dim:
                 pm.modelcontext(None).add_coord(variable.dim, variable.labels)
-            declared = self._declare(variable, _Whitening(variable, coordinates.steps(self, variable, earlier)), values)
-            values = _with(values, variable.indices, variable.entries(pt, declared))
+            declared = self._declare(variable, _Whitening(variable, steps(self, variable, earlier)), values)
+            values = _with(values, variable.indices, variable.entries(PYTENSOR, declared))
             earlier = [*earlier, *variable.indices]
         return values
 
     def location(self, values: Array) -> Array:
         """`mu`'s predictor on the rows that set the priors."""
-        return predictor(self.layout, "mu", self._data, values[self.layout.fixed["mu"]], values[self.layout.n_global :])
-
-    @cached_property
-    def _data(self) -> dict[str, Array]:
-        return {name: pt.constant(array) for name, array, _ in row_data(self.layout, self.regression.design.blocks)}
+        return linear_predictors(self.layout.parts(self.regression.design.blocks), values)["mu"]
 
     def _rank(self, variable: Variable) -> tuple[bool, ...]:
         """The terms come first, and `mu` last, as its intercept may have to clear the rest. A weak shape leads."""
@@ -86,9 +79,9 @@ class JointPrior:
     def _declare(self, variable: Variable, transform: "_Whitening", values: Array) -> Array:
         @float64()
         def logp(value: Array, known: Array) -> Array:
-            entries = variable.entries(pt, value)
+            entries = variable.entries(PYTENSOR, value)
             density = self._log_density(variable, _with(known, variable.indices, entries))
-            return density - _log_jacobian(variable, entries)
+            return density - variable.value(PYTENSOR, entries)[1]
 
         @float64()
         def draw(known: Array, _size: Array) -> Array:
@@ -108,55 +101,33 @@ class JointPrior:
             dims=variable.dim,
         )
 
-    def _batches(self, variable: Variable) -> Iterator[tuple[str, str, list[int], dict[str, np.ndarray]]]:
-        """Priors that differ only in their arguments. An intercept's, which involves the slopes, is last."""
-        batches: dict[tuple[str, ...], list[PlacedPrior]] = defaultdict(list)
-        for placed in (self.placed[index] for index in reversed(variable.indices)):
-            batches[placed.on, placed.prior.name, *sorted(placed.prior.arguments)].append(placed)
-        for (on, name, *keys), members in batches.items():
-            arguments = {key: np.array([placed.prior.arguments[key] for placed in members]) for key in keys}
-            yield on, name, [placed.index for placed in members], arguments
+    def _batches(self, variable: Variable) -> list[Batch]:
+        return batches(self.placed[index] for index in variable.indices if index in self.placed)
 
-    def _of_predictor(self, on: str, intercept: int, values: Array) -> Array:
-        """What an intercept's default prior is placed on."""
-        name = self.owner[intercept]
-        if on == "minimum":
-            return self.location(values).min()
-        return pt.dot(values[self.layout.fixed[name]], self.regression.scalings[name].means)
+    def _smallest(self, values: Array) -> Array:
+        return self.location(values).min()
 
     def _log_density(self, variable: Variable, values: Array) -> Array:
         """The density of a variable's entries, given the others."""
         total = pt.zeros((), dtype="float64")
-        if variable.role == EFFECT:
-            for term in variable.terms:
-                covariance = Covariance(term, values)
-                standard = covariance.standard(by_level(self.layout, term, values[self.layout.n_global :]))
-                total += pm.logp(pm.Normal.dist(), pt.concatenate(standard)).sum() - covariance.log_determinant
-            return total
-        for on, name, indices, arguments in self._batches(variable):
-            quantity, jacobian = values[indices], 0.0
-            if on in ("centre", "minimum"):
-                quantity = self._of_predictor(on, indices[0], values)[None]
-            elif on == "positive":
-                quantity, jacobian = pt.exp(quantity), quantity
-            elif on == "share":
-                quantity, jacobian = pt.sigmoid(quantity), _log_logistic_density(quantity)
-            total += (log_density(name, arguments, quantity) + jacobian).sum()
+        for batch in self._batches(variable):
+            linked = batch.linked(values, self._smallest)
+            total += batch.first.log_density(PYTENSOR, batch.first.prior.name, batch.arguments, linked).sum()
+        for term in variable.terms if variable.role == EFFECT else ():
+            factor = term.factor(PYTENSOR, values)
+            squares = sum(u * u + math.log(2 * math.pi) for u in standardised(factor, term.by_effect(values)))
+            total -= (squares / 2 + log_determinant(PYTENSOR, factor)).sum()
         return total
 
     def _draw(self, variable: Variable, values: Array) -> Array:
         """A variable's entries, drawn given the others."""
-        if variable.role == EFFECT:
-            standard, effects = pm.Normal.dist(size=len(variable.indices)), []
-            for term in variable.terms:
-                effects += Covariance(term, values).effects(by_level(self.layout, term, standard))
-            return pt.concatenate(effects)
-        for on, name, indices, arguments in self._batches(variable):
-            drawn = pymc_class(name).dist(**arguments, size=len(indices))
-            if on in ("centre", "minimum"):
-                drawn -= self._of_predictor(on, indices[0], values)
-            values = _with(values, indices, {"positive": pt.log, "share": pm.math.logit}.get(on, pt.as_tensor)(drawn))
-        return values[list(variable.indices)]
+        for batch in self._batches(variable):
+            drawn = pymc_class(batch.first.prior.name).dist(**batch.arguments, size=len(batch.members))
+            values = _with(values, batch.indices, batch.entries(PYTENSOR, drawn, values, self._smallest))
+        for term in variable.terms if variable.role == EFFECT else ():
+            standard = [pm.Normal.dist(size=len(term.levels)) for _ in term.effects]
+            values = values[term.coefficients].set(pt.concatenate(coloured(term.factor(PYTENSOR, values), standard)))
+        return values[_index(variable.indices)]
 
 
 @dataclass(eq=False)
@@ -175,12 +146,12 @@ class _Whitening(Transform):
     @float64()
     def log_jac_det(self, z: Array, *inputs: Array) -> Array:
         entries, jacobian = self._entries(z, inputs)
-        return jacobian + _log_jacobian(self.variable, entries)
+        return jacobian + self.variable.value(PYTENSOR, entries)[1]
 
     @float64()
     def forward(self, value: Array, *inputs: Array) -> Array:
         values, found = self._known(inputs), []
-        whole = _with(values, self.variable.indices, self.variable.entries(pt, pt.as_tensor(value)))
+        whole = _with(values, self.variable.indices, self.variable.entries(PYTENSOR, pt.as_tensor(value)))
         for step in self.steps:
             entries = whole[_index(step.indices)]
             found.append(step.coordinates(entries, values))
@@ -200,27 +171,7 @@ class _Whitening(Transform):
 
 
 def _natural(variable: Variable, entries: Array) -> Array:
-    """The inverse of `Variable.entries`."""
-    if variable.role == "correlation":
-        logits, correlations = (entries[i] for i in range(len(variable.indices))), []
-        for term in variable.terms:
-            rows = covariance_factor(PYTENSOR, [0.0] * len(term.effects), [next(logits) for _ in term.pairs])
-            correlations += [sum(a * b for a, b in zip(rows[i], rows[j], strict=False)) for i, j in term.pairs]
-        return pt.stack(correlations)
-    value = pt.exp(entries) if variable.role in ("shape", "sd") else entries
-    return pt.specify_shape(value, _shape(variable)) if variable.dim else value[0]
-
-
-def _log_jacobian(variable: Variable, entries: Array) -> Array:
-    """That of `_natural`. For correlations it is the vine's, in which a pair counts by the effects after its first."""
-    if variable.role == "correlation":
-        powers = np.array([(len(term.effects) - first) / 2 for term in variable.terms for first, _ in term.pairs])
-        return (powers * (math.log(4) + _log_logistic_density(entries)) - math.log(2)).sum()
-    return entries.sum() if variable.role in ("shape", "sd") else 0.0
-
-
-def _log_logistic_density(x: Array) -> Array:
-    return -pt.softplus(x) - pt.softplus(-x)
+    return pt.specify_shape(variable.value(PYTENSOR, entries)[0], _shape(variable))
 
 
 def _shape(variable: Variable) -> tuple[int, ...]:

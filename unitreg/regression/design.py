@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from unitreg.errors import DataError, ModelError, suggestion
+from unitreg.formulas.design_matrix import ColumnBuilder
 from unitreg.formulas.evaluation import Evaluator, Learnt
 from unitreg.formulas.parsing import UNKNOWN_OTHERS, Formulas, as_texts, parse_formulas
 from unitreg.tables.censoring import Censored, as_censoring, censoring_columns, checked_censored
@@ -16,8 +17,8 @@ from unitreg.tables.columns import as_weights
 from unitreg.tables.frames import KINDS, complete_rows, kind_of, missing, require_columns
 from unitreg.tables.sources import as_frame
 from unitreg.tables.storage import damaged, from_plain, to_plain
-from unitreg.terms.blocks import Block, Positions, Rows, constant_block
-from unitreg.terms.matrices import BlockBuilder
+from unitreg.terms.blocks import Block, Rows
+from unitreg.terms.matrices import Positions
 
 
 @dataclass(frozen=True)
@@ -139,13 +140,8 @@ class Recipe:
 
     @np.errstate(all="ignore")  # what a transform makes infinite or undefined is refused by name
     def _blocks(self, evaluator: Evaluator, groups: bool = True) -> dict[str, Block]:
-        builder, predictors = BlockBuilder(evaluator), self._parsed.predictors
-        return {
-            name: builder.block(predictors[name], groups)
-            if name in predictors
-            else constant_block(len(evaluator.index))
-            for name in ("mu", *self.submodels)
-        }
+        columns, predictors = ColumnBuilder(evaluator), self._parsed.predictors
+        return {name: Block.of(predictors.get(name), columns, groups) for name in ("mu", *self.submodels)}
 
     @np.errstate(all="ignore")
     def _design(self, table: pd.DataFrame, learning: bool) -> "Design":

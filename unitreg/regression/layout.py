@@ -1,66 +1,98 @@
 """Where each parameter sits in one flat vector, what it is called, and how the vector gives predictors.
 
-The vector holds every predictor's coefficients (raw columns, link scale), then each group or smooth
-term's log standard deviations and unconstrained correlations, then each term's effects.
+The vector holds every predictor's coefficients (raw columns, link scale), then each random term's log standard
+deviations and logits of partial correlations, then each such term's effects.
 """
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from itertools import combinations
-from typing import Any
+from functools import partial
 
 import numpy as np
 
 from unitreg.errors import ModelError
-from unitreg.families import NUMPY
+from unitreg.families import NUMPY, Namespace
+from unitreg.families.namespace import Array
 from unitreg.regression.likelihood import Likelihood
-from unitreg.terms.blocks import Block, GroupTerm, SmoothTerm
+from unitreg.terms.blocks import Block
+from unitreg.terms.group import GroupTerm
+from unitreg.terms.matrices import Matrix
+from unitreg.terms.structure import Factor, Structure, coloured
+from unitreg.terms.term import RandomTerm
 
 
 @dataclass(frozen=True)
-class Term:
-    """A group or smooth term: `effects` normal effects at each of `levels` levels or basis functions."""
+class Part:
+    """A term's matrix, the entries of the flat vector that it multiplies, and the predictor that it adds to."""
 
     predictor: str
-    position: int  # among its block's groups, or its smooths
-    smooth: bool
-    name: str
-    effects: tuple[str, ...]
-    levels: tuple[str, ...]
+    where: slice
+    matrix: Matrix
+
+
+def add_up(parts: Iterable[Part], value: Callable[[Part], Array]) -> dict[str, Array]:
+    """The linear predictors: each is the sum of its parts' values."""
+    eta: dict[str, Array] = {}
+    for part in parts:
+        eta[part.predictor] = value(part) + eta[part.predictor] if part.predictor in eta else value(part)
+    return eta
+
+
+def linear_predictors(parts: Iterable[Part], values: Array) -> dict[str, Array]:
+    """The predictors at flat vectors, which may be NumPy's, PyTensor's or in the kernel's memory."""
+    return add_up(parts, lambda part: part.matrix.times(values[..., part.where]))
+
+
+@dataclass(frozen=True, eq=False)
+class RandomEffects:
+    """The entries of a random term, which is at `position` in its predictor's block."""
+
+    predictor: str
+    position: int
+    term: RandomTerm  # on no rows
     log_sds: slice
     correlations: slice
     coefficients: slice  # effect by effect, each with all its levels
 
-    def source(self, blocks: Mapping[str, Block]) -> GroupTerm | SmoothTerm:
-        block = blocks[self.predictor]
-        return block.smooths[self.position] if self.smooth else block.groups[self.position]
+    @property
+    def name(self) -> str:
+        return self.term.name
 
     @property
-    def pairs(self) -> list[tuple[int, int]]:
-        return list(combinations(range(len(self.effects)), 2))
+    def effects(self) -> tuple[str, ...]:
+        return self.term.effects
 
     @property
-    def sd_labels(self) -> list[str]:
-        inside = [self.name] if self.smooth else [f"{effect}|{self.name}" for effect in self.effects]
-        return [f"{prefix(self.predictor)}sd({text})" for text in inside]
+    def levels(self) -> tuple[str, ...]:
+        return self.term.levels
+
+    @property
+    def structure(self) -> Structure:
+        return self.term.structure
+
+    @property
+    def grouped(self) -> bool:
+        """Whether its levels are groups, of which new rows can have new ones."""
+        return isinstance(self.term, GroupTerm)
 
     @property
     def correlation_labels(self) -> list[str]:
-        start = f"{prefix(self.predictor)}cor"
-        return [f"{start}({self.effects[i]},{self.effects[j]}|{self.name})" for i, j in self.pairs]
+        return [prefix(self.predictor) + label for label in self.term.correlation_labels]
 
-    def factor(self, values: np.ndarray) -> np.ndarray:
-        """The Cholesky factor of the effects' covariance, with shape (..., effects, effects)."""
-        log_sds, free = (list(np.moveaxis(values[..., part], -1, 0)) for part in (self.log_sds, self.correlations))
-        result = np.zeros((*values.shape[:-1], len(log_sds), len(log_sds)))
-        for i, row in enumerate(covariance_factor(NUMPY, log_sds, free)):
-            result[..., i, : i + 1] = np.stack(row, axis=-1)
-        return result
+    def factor(self, xp: Namespace, values: Array) -> Factor:
+        """The Cholesky factor of each level's covariance at `values` (..., size), with the levels on a last axis."""
+        log_sds, logits = (split(values, where, 1) for where in (self.log_sds, self.correlations))
+        return self.structure.factor(xp, log_sds, logits, self.structure.constants.__getitem__)
 
-    def by_level(self, values: np.ndarray) -> np.ndarray:
-        """The effects, with shape (..., effects, levels)."""
-        return values[..., self.coefficients].reshape(*values.shape[:-1], len(self.effects), len(self.levels))
+    def by_effect(self, values: Array) -> list[Array]:
+        """Each effect at the levels, with shape (..., levels)."""
+        return split(values, self.coefficients, len(self.levels))
+
+    def fresh(self, values: np.ndarray, seed: tuple[int, ...], code: int) -> np.ndarray:
+        """A new level's effects (..., effects). They depend on `seed` and its code alone, so blocks of rows agree."""
+        noise = np.random.default_rng([*seed, code]).standard_normal((*values.shape[:-1], len(self.effects), 1))
+        return np.concatenate(coloured(self.factor(NUMPY, values), list(np.moveaxis(noise, -2, 0))), axis=-1)
 
 
 @dataclass(frozen=True)
@@ -73,27 +105,13 @@ class Reported:
     index: int | None  # the entry of the flat vector that alone determines it, if there is one
 
 
+def split(values: Array, where: slice, length: int) -> list[Array]:
+    """Some entries of flat vectors, in runs of one length."""
+    return [values[..., first : first + length] for first in range(where.start, where.stop, length)]
+
+
 def prefix(predictor: str) -> str:
     return "" if predictor == "mu" else f"{predictor}_"
-
-
-def variable_name(text: str) -> str:
-    """A user's label as the name of a variable. PyMC and netCDF give "/" and "::" meanings of their own."""
-    return text.replace("/", "÷").replace("::", ":")
-
-
-def covariance_factor(xp: Any, log_sds: Sequence[Any], free: Sequence[Any]) -> list[list[Any]]:
-    """A covariance's lower Cholesky factor, by rows. `free` are logits of partial correlations on (-1, 1)."""
-    logits = dict(zip(combinations(range(len(log_sds)), 2), free, strict=True))
-    factor = []
-    for i, log_sd in enumerate(log_sds):
-        row, left = [], xp.exp(log_sd)
-        for j in range(i):
-            up, down = xp.expit(logits[j, i]), xp.expit(-logits[j, i])
-            row.append(left * (up - down))
-            left = left * 2 * xp.sqrt(up * down)
-        factor.append([*row, left])
-    return factor
 
 
 class Layout:
@@ -106,12 +124,22 @@ class Layout:
         self.n_fixed = self.size
         if not self.n_fixed:
             raise ModelError("These formulas leave no coefficient to estimate. Keep an intercept in one.")
-        found = list(_terms_of(likelihood.predictors, blocks))
-        spreads = [(self._reserve(len(e)), self._reserve(len(e) * (len(e) - 1) // 2)) for *_, e, _ in found]
+        random = [
+            (
+                name,
+                position,
+                term.take([]),
+                self._reserve(term.structure.n_sds),
+                self._reserve(len(term.structure.pairs)),
+            )
+            for name in likelihood.predictors
+            for position, term in enumerate(blocks[name].terms)
+            if isinstance(term, RandomTerm)
+        ]
         self.n_global = self.size
         self.terms = tuple(
-            Term(*term, *spread, self._reserve(len(term[-2]) * len(term[-1])))
-            for term, spread in zip(found, spreads, strict=True)
+            RandomEffects(name, position, term, sds, logits, self._reserve(len(term.effects) * len(term.levels)))
+            for name, position, term, sds, logits in random
         )
         self.constant_shapes = tuple(name for name in likelihood.shape_names if not blocks[name].modelled)
         self.reported = tuple(self._reported(blocks))
@@ -123,50 +151,51 @@ class Layout:
                     f"Remove the repeated term or, if it is a column, rename it or write it as I({label})."
                 )
 
+    def parts(self, blocks: Mapping[str, Block]) -> list[Part]:
+        """One for each term of each block, in their order."""
+        entries = {(name, 0): where for name, where in self.fixed.items()}
+        entries |= {(effects.predictor, effects.position): effects.coefficients for effects in self.terms}
+        return [
+            Part(name, entries.get((name, position), slice(0, 0)), term.matrix)
+            for name in self.fixed
+            for position, term in enumerate(blocks[name].terms)
+        ]
+
     def predictors(
         self, blocks: Mapping[str, Block], values: np.ndarray, groups: str = "known", seed: int = 0
     ) -> dict[str, np.ndarray]:
         """Each linear predictor for `values` (..., size), with shape (..., rows), or (..., 1) if constant.
 
         `groups` is "known" (an unseen level is drawn afresh), "seen" (its effects are zero), "new" (every level
-        is drawn afresh) or "none". A fresh level's effects depend on `seed` and its code alone, so blocks of
-        rows agree with each other.
+        is drawn afresh) or "none".
         """
-        eta = {}
-        for name, where in self.fixed.items():
-            block = blocks[name]
-            eta[name] = values[..., where] @ block.X.T if block.modelled else values[..., where]
-            if block.offset is not None:
-                eta[name] += block.offset
-        for number, term in enumerate(self.terms):
-            if not term.smooth and groups == "none":
-                continue
-            source = term.source(blocks)
-            if isinstance(source, SmoothTerm):
-                eta[term.predictor] += values[..., term.coefficients] @ source.basis.T
-                continue
-            codes, positions = np.unique(source.codes, return_inverse=True)
-            effects = term.by_level(values)[..., np.minimum(codes, len(term.levels) - 1)]
-            fresh = np.flatnonzero((codes >= len(term.levels)) | (groups == "new"))
-            if groups == "seen":
-                effects[..., fresh] = 0.0
-            elif len(fresh):
-                streams = (np.random.default_rng([seed, number, code]) for code in codes[fresh])
-                noise = np.stack([rng.standard_normal(effects.shape[:-1]) for rng in streams], axis=-1)
-                effects[..., fresh] = term.factor(values) @ noise
-            for effect, column in enumerate(source.values.T):
-                eta[term.predictor] += effects[..., effect, positions] * column
-        return eta
+
+        def value(part: Part) -> np.ndarray:
+            for number, effects in enumerate(self.terms):
+                if effects.coefficients == part.where:
+                    term, fresh = blocks[part.predictor].terms[effects.position], partial(effects.fresh, values)
+                    assert isinstance(term, RandomTerm)
+                    return term.contribution(values[..., part.where], groups, partial(fresh, (seed, number)))
+            return part.matrix.times(values[..., part.where])
+
+        return add_up(self.parts(blocks), value)
 
     def new_sds(self, blocks: Mapping[str, Block], values: np.ndarray) -> dict[str, np.ndarray]:
         """The standard deviation (..., rows) of what unseen levels add to each predictor that has some."""
-        variances: dict[str, np.ndarray] = {}
-        for term in self.terms:
-            source = term.source(blocks)
-            if isinstance(source, GroupTerm) and (unseen := source.codes >= len(term.levels)).any():
-                loadings = (source.values * unseen[:, None]) @ term.factor(values)
-                variances[term.predictor] = variances.get(term.predictor, 0.0) + (loadings**2).sum(axis=-1)
+        variances: dict[str, Array] = {}
+        for effects in self.terms:
+            term, name = blocks[effects.predictor].terms[effects.position], effects.predictor
+            if isinstance(term, GroupTerm) and (unseen := term.codes >= len(term.levels)).any():
+                factor, columns = effects.factor(NUMPY, values), term.values.T * unseen
+                for j in range(len(factor)):
+                    loading = sum(row[j] * column for row, column in zip(factor[j:], columns[j:], strict=True))
+                    variances[name] = variances.get(name, 0.0) + loading**2
         return {name: np.sqrt(variance) for name, variance in variances.items()}
+
+    @property
+    def effect_labels(self) -> list[str]:
+        """Those of the entries from `n_global` on."""
+        return [prefix(effects.predictor) + label for effects in self.terms for label in effects.term.effect_labels]
 
     def _reserve(self, count: int) -> slice:
         self.size += count
@@ -181,19 +210,8 @@ class Layout:
                 yield Reported(prefix(name) + label, "coefficient", name, index)
         for name in self.likelihood.family.derived:
             yield Reported(name, "derived", "mu", None)
-        for term in self.terms:
-            for index, label in enumerate(term.sd_labels, term.log_sds.start):
-                yield Reported(label, "sd", term.predictor, index)
-            for label in term.correlation_labels:
-                yield Reported(label, "correlation", term.predictor, None)
-
-
-def _terms_of(
-    predictors: Sequence[str], blocks: Mapping[str, Block]
-) -> Iterator[tuple[str, int, bool, str, tuple[str, ...], tuple[str, ...]]]:
-    for name in predictors:
-        for position, smooth in enumerate(blocks[name].smooths):
-            functions = tuple(str(k + 1) for k in range(smooth.basis.shape[1]))
-            yield name, position, True, smooth.name, (smooth.name,), functions
-        for position, group in enumerate(blocks[name].groups):
-            yield name, position, False, group.name, tuple(group.effects), tuple(group.levels)
+        for effects in self.terms:
+            for index, label in enumerate(effects.term.sd_labels, effects.log_sds.start):
+                yield Reported(prefix(effects.predictor) + label, "sd", effects.predictor, index)
+            for label in effects.correlation_labels:
+                yield Reported(label, "correlation", effects.predictor, None)

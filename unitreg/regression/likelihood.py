@@ -1,18 +1,16 @@
-"""One row's log-likelihood: a family, wrapped in its link, bounds, point masses and censoring."""
+"""A response's distribution: a family, wrapped in its link, bounds and point masses."""
 
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import reduce
-from typing import Any
+from functools import cached_property, reduce
 
 import numpy as np
 
-from unitreg.families import LINKS, Family, Link, Point
+from unitreg.families import LINKS, Family, Link, Namespace, Point
+from unitreg.families.namespace import Array
 
 MASSES = ("zero", "one")
-KINDS = ("observed", "left", "right", *MASSES)
-"""What a row says of its response: the value itself, at most or more than the value, or a bound."""
 
 
 @dataclass(frozen=True)
@@ -44,49 +42,67 @@ class Likelihood:
         lower, upper = self.bounds
         return upper - lower if math.isfinite(upper) else 1.0
 
-    def rescale(self, y: Any) -> tuple[Any, Any]:
+    def rescale(self, y: Array) -> tuple[Array, Array]:
         """`y` on the family's own scale, and its distance from the upper bound there."""
         lower, upper = self.bounds
         unit = (y - lower) / self.width
         return unit, (upper - y) / self.width if math.isfinite(upper) else 1 - unit
 
-    def kinds(self, y: np.ndarray, censoring: np.ndarray | None) -> np.ndarray:
-        """Each row's position in `KINDS`."""
-        kinds = np.zeros(np.shape(y), dtype=np.int8)
-        if censoring is not None:
-            kinds = kinds + np.where(censoring < 0, KINDS.index("left"), 0).astype(np.int8)
-            kinds = kinds + np.where(censoring > 0, KINDS.index("right"), 0).astype(np.int8)
-        for mass in self.masses:
-            kinds[np.broadcast_to(y == self.bounds[MASSES.index(mass)], kinds.shape)] = KINDS.index(mass)
-        return kinds
+    def inside(self, y: Array) -> Array:
+        return (y > self.bounds[0]) & (y < self.bounds[1])
 
-    def arguments(self, xp: Any, eta: Mapping[str, Any]) -> tuple[Point, tuple[Point, ...]]:
+    def point(self, xp: Namespace, y: Array) -> Point:
+        """`y` on the family's own scale, with a harmless value wherever it is not between the bounds."""
+        return Point.of(xp, *self.rescale(xp.where(self.inside(y), y, self.bounds[0] + self.width / 2)))
+
+    def in_units(self, xp: Namespace, unit: Array) -> Array:
+        """The inverse of `rescale`. Rounding must not put a value of the continuous part on a bound."""
+        lower, upper = self.bounds
+        least = max(np.nextafter(lower, upper), lower + self.width * np.nextafter(0, 1))
+        return xp.minimum(xp.maximum(lower + self.width * unit, least), np.nextafter(upper, lower))
+
+    def bound(self, mass: str) -> float:
+        return self.bounds[MASSES.index(mass)]
+
+    def arguments(self, xp: Namespace, eta: Mapping[str, Array]) -> tuple[Point, tuple[Point, ...]]:
         """The family's `mu` and shapes."""
         shapes = tuple(LINKS["log"].inverse(xp, eta[name]) for name in self.shape_names)
         return self.link.inverse(xp, eta["mu"]), shapes
 
-    def log_shares(self, xp: Any, eta: Mapping[str, Any]) -> dict[str, Any]:
+    def log_shares(self, xp: Namespace, eta: Mapping[str, Array]) -> dict[str, Array]:
         """The log probabilities of the point masses and of the "interior" between them."""
         if not self.masses:
             return {"interior": 0.0}
-        log_odds = reduce(lambda a, b: _log_add(xp, a, b), (eta[mass] for mass in self.masses))
+        log_odds = reduce(lambda a, b: log_add(xp, a, b), (eta[mass] for mass in self.masses))
         interior = -xp.softplus(log_odds)
         return {"interior": interior} | {mass: eta[mass] + interior for mass in self.masses}
 
-    def row(self, xp: Any, kind: str, y: Point, eta: Mapping[str, Any], tau: Any) -> Any:
-        """The log-likelihood of a row of one kind, on the family's own scale."""
-        shares = self.log_shares(xp, eta)
-        if kind in MASSES:
-            return shares[kind]
-        function, mass = {
-            "observed": (self.family.logpdf, None),
-            "left": (self.family.logcdf, "zero"),
-            "right": (self.family.logccdf, "one"),
-        }[kind]
-        inside = shares["interior"] + function(xp, y, *self.arguments(xp, eta), tau)
-        return _log_add(xp, shares[mass], inside) if mass in shares else inside
+
+@dataclass(frozen=True)
+class Law:
+    """A likelihood at given predictors, in NumPy or PyTensor. `tau` is apart so that a kernel can take it as data."""
+
+    xp: Namespace
+    likelihood: Likelihood
+    eta: Mapping[str, Array]
+    tau: Array
+
+    @cached_property
+    def arguments(self) -> tuple[Point, tuple[Point, ...]]:
+        return self.likelihood.arguments(self.xp, self.eta)
+
+    @cached_property
+    def log_shares(self) -> dict[str, Array]:
+        return self.likelihood.log_shares(self.xp, self.eta)
+
+    def with_masses(self, draws: Array, uniform: Array) -> Array:
+        """Draws of the response, from those of its continuous part and as many uniform numbers."""
+        for mass in self.likelihood.masses:
+            chosen = (uniform if mass == MASSES[0] else 1 - uniform) < self.xp.exp(self.log_shares[mass])
+            draws = self.xp.where(chosen, np.float64(self.likelihood.bound(mass)), draws)
+        return draws
 
 
-def _log_add(xp: Any, finite: Any, other: Any) -> Any:
+def log_add(xp: Namespace, finite: Array, other: Array) -> Array:
     """log(e^finite + e^other), smooth where the two are equal, as they are at the start of a fit."""
     return finite + xp.softplus(other - finite)

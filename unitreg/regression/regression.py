@@ -8,16 +8,20 @@ from typing import Any
 import numpy as np
 
 from unitreg.errors import ModelError
+from unitreg.families import NUMPY
 from unitreg.formulas.shared_terms import same_terms
+from unitreg.priors.placement import OnSmallest, PlacedPrior
 from unitreg.regression.conditional import Conditional
+from unitreg.regression.default_priors import GivenPriors, place_priors
 from unitreg.regression.design import Design, build_design
-from unitreg.regression.layout import Layout, prefix
+from unitreg.regression.layout import Layout, prefix, split
 from unitreg.regression.likelihood import MASSES, Likelihood
-from unitreg.regression.placed_priors import PlacedPrior, place_priors
 from unitreg.regression.response import checked_likelihood, with_masses
-from unitreg.regression.scaling import Scaling, median
 from unitreg.tables.censoring import Censored
 from unitreg.terms.blocks import Block
+from unitreg.terms.scaling import Scaling, median
+
+_NUMBERS_AT_ONCE = 2_000_000
 
 
 @dataclass(frozen=True)
@@ -32,14 +36,15 @@ class Regression:
     typical: float  # the median of the interior responses, on the family's own scale
 
     @classmethod
-    def of(cls, design: Design, likelihood: Likelihood, priors: Mapping[str, Any] | None = None) -> "Regression":
-        interior = (design.y > likelihood.bounds[0]) & (design.y < likelihood.bounds[1])
+    def of(cls, design: Design, likelihood: Likelihood, priors: GivenPriors | None = None) -> "Regression":
+        interior = likelihood.inside(design.y)
         weights = None if design.weights is None else design.weights[interior]
         typical = float(likelihood.rescale(median(design.y[interior], weights))[0])
         unit = float(likelihood.link.forward(np.float64(typical))) if likelihood.link.positive else 1.0
         scalings = {
-            name: Scaling.of(design.blocks[name], unit if name == "mu" else 1.0, design.weights)
-            for name in likelihood.predictors
+            name: Scaling.of(block.X, block.has_intercept, unit if name == "mu" else 1.0, design.weights)
+            for name, block in design.blocks.items()
+            if name in likelihood.predictors
         }
         layout = Layout(likelihood, design.blocks)
         return cls(
@@ -70,11 +75,9 @@ class Regression:
             at_means = [values[..., self.layout.fixed[n]] @ self.scalings[n].means for n in self.likelihood.shape_names]
             for name, function in self.likelihood.family.derived.items():
                 found[name] = function(self.typical, *np.exp(at_means))
-        for term in (term for term in self.layout.terms if term.pairs):
-            factor = term.factor(values)
-            factor /= np.linalg.norm(factor, axis=-1, keepdims=True)
-            for label, (i, j) in zip(term.correlation_labels, term.pairs, strict=True):
-                found[label] = (factor[..., i, :] * factor[..., j, :]).sum(axis=-1)
+        for term in self.layout.terms:
+            correlations = term.structure.correlations(NUMPY, split(values, term.correlations, 1))
+            found |= {label: r[..., 0] for label, r in zip(term.correlation_labels, correlations, strict=True)}
         for row in self.layout.reported:
             if row.index is not None:
                 entry = values[..., row.index]
@@ -84,20 +87,26 @@ class Regression:
     @property
     def truncated(self) -> bool:
         """Whether the priors are cut off where `mu`'s predictor is not positive, and do not ensure it themselves."""
-        return self.likelihood.link.positive and all(placed.on != "minimum" for placed in self.priors.values())
+        return self.likelihood.link.positive and not any(isinstance(p, OnSmallest) for p in self.priors.values())
 
     @cached_property
     def aliased(self) -> list[str]:
         """The labels of the coefficients that the data cannot tell from the ones before them."""
-        lower, upper = self.likelihood.bounds
-        interior = (self.design.y > lower) & (self.design.y < upper) if self.likelihood.masses else slice(None)
+        interior = self.likelihood.inside(self.design.y) if self.likelihood.masses else slice(None)
         return [
-            prefix(name) + label
-            for name, scaling in self.scalings.items()
-            for label in replace(scaling, block=self.design.blocks[name]).aliased(
-                slice(None) if name in MASSES else interior
-            )
+            prefix(name) + block.labels[column]
+            for name, block in self.design.blocks.items()
+            if block.modelled
+            for column in np.flatnonzero(self.scalings[name].aliased(block.X if name in MASSES else block.X[interior]))
         ]
+
+    def smallest(self, values: np.ndarray) -> np.ndarray:
+        """The least of `mu`'s predictor over the rows, for each of `values`."""
+        least, step = np.full(values.shape[:-1], np.inf), max(_NUMBERS_AT_ONCE // values[..., 0].size, 1)
+        for first in range(0, len(self.design), step):
+            blocks = self.design.take(slice(first, first + step)).blocks
+            least = np.minimum(least, self.layout.predictors(blocks, values)["mu"].min(axis=-1))
+        return least
 
     @cached_property
     def rising(self) -> np.ndarray:
@@ -126,7 +135,7 @@ def specify(
     *,
     tau: float | None = None,
     link: str | None = None,
-    priors: Mapping[str, Any] | None = None,
+    priors: GivenPriors | None = None,
     bounds: tuple[float, float] | None = None,
     inflated: bool = False,
     weights: str | None = None,
@@ -144,15 +153,16 @@ def specify(
     return regression
 
 
-def at_quantile(regression: Regression, tau: float, priors: Mapping[str, Any], constant_shape: bool) -> Regression:
+def at_quantile(regression: Regression, tau: float, priors: GivenPriors, constant_shape: bool) -> Regression:
     """The same model for another quantile, with `mu`'s terms in the shape too unless it is to be constant."""
     design, recipe, likelihood = regression.design, regression.design.recipe, regression.likelihood
     tau = checked_likelihood(likelihood.family.name, tau, None, None).tau or 0.5
     shape = likelihood.shape_names[0]
     if not (constant_shape or design.blocks[shape].modelled):
         formulas = (*recipe.formulas, same_terms(shape, recipe.formulas[0]))
-        options = {"weights": recipe.weights, "censored": recipe.censored}
-        rebuilt = build_design(formulas, design.frame, submodels=recipe.submodels, **options)
+        rebuilt = build_design(
+            formulas, design.frame, submodels=recipe.submodels, weights=recipe.weights, censored=recipe.censored
+        )
         design = replace(rebuilt, n_dropped=design.n_dropped)
         if shape in priors:
             raise ModelError(

@@ -2,8 +2,8 @@
 
 import math
 import numbers
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from unitreg.regression.likelihood import MASSES, Likelihood
 _POSITIVE_RANGE = (1e-100, 1e100)  # for the median; squares of its reciprocal must stay representable
 
 
-def checked_likelihood(family: str, tau: Any, link: str | None, bounds: Any) -> Likelihood:
+def checked_likelihood(family: str, tau: float | None, link: str | None, bounds: Sequence[float] | None) -> Likelihood:
     """The likelihood that these options describe, as yet without point masses."""
     chosen = get_family(family)
     link = chosen.links[0] if link is None else link
@@ -31,7 +31,7 @@ def checked_likelihood(family: str, tau: Any, link: str | None, bounds: Any) -> 
     return Likelihood(chosen, LINKS[link], level, _checked_bounds(bounds, chosen.name, chosen.upper))
 
 
-def _checked_bounds(bounds: Any, family: str, own_upper: float) -> tuple[float, float]:
+def _checked_bounds(bounds: Sequence[float] | None, family: str, own_upper: float) -> tuple[float, float]:
     try:
         lower, upper = (0.0, own_upper) if bounds is None else (float(bound) for bound in bounds)
     except (TypeError, ValueError):

@@ -1,16 +1,15 @@
 """The parameters as named arrays: the variables of a fit's `idata`, which are also those of `to_pymc()`."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import combinations
-from types import ModuleType
 
 import numpy as np
 import pandas as pd
 
+from unitreg.families import Namespace
 from unitreg.families.namespace import Array
 from unitreg.regression.design import Design
-from unitreg.regression.layout import Layout, Reported, Term, prefix, variable_name
+from unitreg.regression.layout import Layout, RandomEffects, Reported, prefix
+from unitreg.terms.structure import Structure
 
 EFFECT = "effect"
 
@@ -24,16 +23,26 @@ class Variable:
     indices: tuple[int, ...]
     dim: str | None
     labels: tuple[str, ...]
-    terms: tuple[Term, ...] = ()  # those whose correlations or effects it holds
+    terms: tuple[RandomEffects, ...] = ()  # those whose correlations or effects it holds
 
-    def entries(self, xp: ModuleType, value: Array) -> Array:
-        """The flat vector's entries for a value, along the last axis. `xp` is NumPy or `pytensor.tensor`."""
+    def entries(self, xp: Namespace, value: Array) -> Array:
+        """The flat vector's entries for a value, along the last axis."""
         if self.role == "correlation":
-            given = (value[..., position] for position in range(len(self.indices)))
-            logits = [x for term in self.terms for x in _partial_logits(xp, term, [next(given) for _ in term.pairs])]
-            return xp.stack(logits, axis=-1)
+            return xp.stack([x for structure, own in self._by_term(value) for x in structure.logits(xp, own)])
         value = value if self.dim else value[..., None]
         return xp.log(value) if self.role in ("shape", "sd") else value
+
+    def value(self, xp: Namespace, entries: Array) -> tuple[Array, Array]:
+        """The inverse of `entries`, and its log Jacobian."""
+        if self.role == "correlation":
+            found = [r for structure, own in self._by_term(entries) for r in structure.correlations(xp, own)]
+            return xp.stack(found), sum(structure.log_jacobian(xp, own) for structure, own in self._by_term(entries))
+        value, jacobian = (xp.exp(entries), entries.sum(axis=-1)) if self.role in ("shape", "sd") else (entries, 0.0)
+        return value if self.dim else value[..., 0], jacobian
+
+    def _by_term(self, array: Array) -> list[tuple[Structure, list[Array]]]:
+        each = (array[..., position] for position in range(len(self.indices)))
+        return [(term.structure, [next(each) for _ in term.structure.pairs]) for term in self.terms]
 
 
 def variables(layout: Layout) -> dict[str, Variable]:
@@ -44,13 +53,7 @@ def variables(layout: Layout) -> dict[str, Variable]:
         name, dim, label = place(row)
         rows.setdefault((name, row.role, dim), {})[next(correlations) if row.index is None else row.index] = label
     if layout.terms:
-        labels = (
-            prefix(term.predictor) + ("" if term.smooth else f"{effect}|") + f"{term.name}[{level}]"
-            for term in layout.terms
-            for effect in term.effects
-            for level in term.levels
-        )
-        rows[EFFECT, EFFECT, f"{EFFECT}_term"] = dict(enumerate(labels, layout.n_global))
+        rows[EFFECT, EFFECT, f"{EFFECT}_term"] = dict(enumerate(layout.effect_labels, layout.n_global))
     return {
         name: Variable(name, role, tuple(found), dim, tuple(found.values()), layout.terms)
         for (name, role, dim), found in rows.items()
@@ -81,9 +84,6 @@ def row_labels(index: pd.Index) -> np.ndarray:
     return np.arange(len(index))
 
 
-def _partial_logits(xp: ModuleType, term: Term, correlations: Sequence[Array]) -> list[Array]:
-    """What `covariance_factor` takes: each pair's correlation given the effects before both, as a logit."""
-    r = dict(zip(term.pairs, correlations, strict=True))
-    for given, i, j in combinations(range(len(term.effects)), 3):
-        r[i, j] = (r[i, j] - r[given, i] * r[given, j]) / xp.sqrt((1 - r[given, i] ** 2) * (1 - r[given, j] ** 2))
-    return [xp.log1p(partial) - xp.log1p(-partial) for partial in r.values()]
+def variable_name(text: str) -> str:
+    """A user's label as the name of a variable. PyMC and netCDF give "/" and "::" meanings of their own."""
+    return text.replace("/", "÷").replace("::", ":")

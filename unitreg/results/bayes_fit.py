@@ -82,11 +82,13 @@ class BayesFit(Fit):
 
     def _heading(self) -> tuple[str, dict[str, list[str]]]:
         chains, draws, _ = self.draws.values.shape
-        how = "NUTS" if self.draws.method == "nuts" else "the importance-corrected Laplace approximation"
+        nuts = "NUTS" if self.draws.backend == "native" else "PyMC's NUTS"
+        how = nuts if self.draws.method == "nuts" else "the importance-corrected Laplace approximation"
+        source = "from PyMC" if self.draws.method == "external" else f"by {how}, seed {self.draws.seed}"
         discarded = [f"run {number} was discarded: {why}" for number, why in enumerate(self.retries, 1)]
         return "Bayesian regression", {
             "Priors": [f"{label} ~ {prior}" for label, prior in self.regression.priors.items()],
-            "Draws": [f"{chains} × {draws:,} by {how}, seed {self.draws.seed}", *discarded],
+            "Draws": [f"{chains} × {draws:,} {source}", *discarded],
         }
 
     def _undetermined(self) -> list[str]:

@@ -101,7 +101,7 @@ def model_facts(regression: Regression) -> dict[str, list[str]]:
         if design.censoring is not None and (count := (design.censoring == side).sum()):
             used.append(f"{count:,} {name}-censored")
     facts = {"Formula": list(design.recipe.formulas), "Family": [about], "Rows": [", ".join(used)]}
-    groups = {f"{term.name} ({len(term.levels):,})": None for term in regression.layout.terms if not term.smooth}
+    groups = {f"{term.name} ({len(term.levels):,})": None for term in regression.layout.terms if term.grouped}
     return facts | ({"Groups": [", ".join(groups)]} if groups else {})
 
 

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from unitreg.errors import DataError, some
 from unitreg.predictions.arguments import generator, require_room
 from unitreg.predictions.blocks import pointwise, row_blocks
 from unitreg.predictions.simulate import replicate
@@ -51,27 +50,6 @@ def parameter_groups(regression: Regression, values: np.ndarray, name: str) -> d
         effects, dim = {EFFECT: values[..., layout.n_global :]}, str(effect.dim)
         groups[f"{name}_effects"] = by_draw(effects, {EFFECT: dim}, {dim: list(effect.labels)})
     return groups
-
-
-@np.errstate(all="ignore")
-def flat_values(regression: Regression, draws: "xr.DataTree") -> np.ndarray:
-    """Flat vectors (chain, draw, size) from a fit's `idata` or from any sampler's draws of `to_pymc()`."""
-    groups = getattr(draws, "children", {})
-    if "posterior" not in groups:
-        raise DataError("The draws must be a DataTree with a posterior group, as pm.sample returns.")
-    found = {**groups.get("posterior_effects", groups["posterior"]).data_vars, **groups["posterior"].data_vars}
-    values = np.empty((*(groups["posterior"].sizes.get(dim, 0) for dim in ("chain", "draw")), regression.layout.size))
-    for name, variable in variables(regression.layout).items():
-        dims = ("chain", "draw", *filter(None, [variable.dim]))
-        if name not in found or set(found[name].dims) != set(dims):
-            raise DataError(f"The draws have no variable {name!r} along {', '.join(dims)}, which this model needs.")
-        if variable.dim and (labels := tuple(found[name][variable.dim].values.tolist())) != variable.labels:
-            raise DataError(f"The draws of {name!r} are for {some(labels)}, not this model's {some(variable.labels)}.")
-        entries = variable.entries(np, found[name].transpose(*dims).to_numpy().astype(float))
-        if not (entries.size and np.isfinite(entries).all()):
-            raise DataError(f"Some draws of {name!r} are missing or impossible. Was the sampler interrupted?")
-        values[..., variable.indices] = entries
-    return values
 
 
 def parameters(layout: Layout, by_label: Mapping[str, np.ndarray]) -> "xr.Dataset":

@@ -20,7 +20,7 @@ def summary(regression: Regression, draws: Draws, level: float, interval: str | 
 
 
 def group_effects(regression: Regression, samples: np.ndarray, level: float, interval: str | None) -> pd.DataFrame:
-    terms = [term for term in regression.layout.terms if not term.smooth]
+    terms = [term for term in regression.layout.terms if term.grouped]
     if not terms:
         raise ModelError("This model has no group effects. Add a term such as (1|g) to its formula.")
     labels = [(t.name, prefix(t.predictor) + e, name) for t in terms for e in t.effects for name in t.levels]

@@ -16,17 +16,16 @@ from unitreg.families import TEXTBOOK
 from unitreg.inference.outcomes import Draws, Optimum
 from unitreg.regression import Prior, Regression
 from unitreg.regression.design import Recipe
-from unitreg.regression.placed_priors import PlacedPrior
 from unitreg.regression.response import checked_likelihood, with_masses
 from unitreg.results import idata, netcdf
 from unitreg.results.posterior_summary import DIAGNOSTICS
+from unitreg.sampling import BACKENDS
 from unitreg.tables.storage import damaged, frame_from_arrays, frame_to_arrays
 
 if TYPE_CHECKING:
     import xarray as xr
 
 FORMAT_VERSION = 2
-_PLACES = ("coefficient", "positive", "share", "centre", "minimum")
 
 type Arrays = Mapping[str, np.ndarray]
 type Description = dict[str, Any]  # JSON
@@ -76,7 +75,7 @@ def encode(state: State) -> dict[str, np.ndarray]:
     }
     if isinstance(draws := outcome, Draws):
         about |= {"method": draws.method, "seed": int(draws.seed), "pareto_k": draws.pareto_k}
-        about["retries"] = draws.retries
+        about |= {"retries": draws.retries, "backend": draws.backend}
         about["stats"] = {name: "bool" if v.dtype == bool else "number" for name, v in draws.stats.items()}
         arrays |= {"values": draws.values} | {name: draws.diagnostics[name] for name in DIAGNOSTICS}
         arrays |= {f"stat_{name}": v.astype(np.int8) if v.dtype == bool else v for name, v in draws.stats.items()}
@@ -113,23 +112,28 @@ def _regression(about: Description, arrays: Arrays) -> Regression:
     priors = {}
     for label, default in regression.priors.items():
         saved = about["priors"][label]
-        _require(saved["on"] in _PLACES and isinstance(saved["name"], str), f"the prior on {label} is unknown")
-        priors[label] = PlacedPrior(Prior(saved["name"], **saved["arguments"]), saved["on"], default.index)
+        _require(isinstance(saved["on"], str) and isinstance(saved["name"], str), f"the prior on {label} is unknown")
+        priors[label] = default.replaced(Prior(saved["name"], **saved["arguments"]), saved["on"])
     return replace(regression, priors=priors)
 
 
 def _draws(about: Description, arrays: Arrays, regression: Regression, problems: tuple[str, ...]) -> Draws:
     values = _shaped(arrays, "values", (*arrays["values"].shape[:2], regression.layout.size))
     _require(values.ndim == 3 and values.size > 0 and bool(np.isfinite(values).all()), "draws are missing")
-    _require(about["method"] in ("nuts", "laplace") and 0 <= about["seed"] < 2**63, "the method or seed is unknown")
+    _require(
+        about["method"] in ("nuts", "laplace", "external") and 0 <= about["seed"] < 2**63,
+        "the method or seed is unknown",
+    )
     stats = {}
     for name, kind in about["stats"].items():
         _require(name.isidentifier() and arrays[f"stat_{name}"].shape == values.shape[:2], f"{name} is misshapen")
         stats[name] = arrays[f"stat_{name}"].astype(bool) if kind == "bool" else arrays[f"stat_{name}"]
     diagnostics = {name: _shaped(arrays, name, (len(regression.layout.labels),)) for name in DIAGNOSTICS}
     pareto_k = None if about["pareto_k"] is None else float(about["pareto_k"])
-    retries = tuple(_texts(about.get("retries", [])))  # format 1 did not record them
-    return Draws(values, stats, diagnostics, problems, about["method"], int(about["seed"]), pareto_k, retries)
+    retries = tuple(_texts(about.get("retries", [])))  # format 1 has neither
+    backend = about.get("backend", "native")
+    _require(backend in BACKENDS, "the backend is unknown")
+    return Draws(values, stats, diagnostics, problems, about["method"], int(about["seed"]), pareto_k, retries, backend)
 
 
 def _optimum(about: Description, arrays: Arrays, size: int, problems: tuple[str, ...]) -> Optimum:

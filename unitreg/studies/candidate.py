@@ -10,9 +10,9 @@ import pandas as pd
 
 from unitreg.errors import DataError, ModelError, rows
 from unitreg.formulas.parsing import UNKNOWN_OTHERS, as_texts, parse_formulas
+from unitreg.priors.prior import as_prior
 from unitreg.regression import Likelihood, Regression, specify
 from unitreg.regression.likelihood import MASSES
-from unitreg.regression.prior import as_prior
 from unitreg.regression.response import checked_likelihood
 
 

@@ -8,11 +8,12 @@ import pandas as pd
 from scipy import special
 
 from unitreg.errors import DataError, ModelError
-from unitreg.inference import Optimum, maximise, maximise_many, sample
+from unitreg.inference import Optimum, maximise, maximise_many
 from unitreg.regression import Regression
 from unitreg.results import DistributionFit, MLFit
 from unitreg.results.ml_summary import slopes
 from unitreg.results.posterior_summary import table_of_draws
+from unitreg.sampling import sample
 from unitreg.studies.candidate import Candidate, stacks
 from unitreg.studies.measures import BOUNDARY, FAILED, FIELDS, REGULAR, STATUSES
 from unitreg.studies.quantities import Quantities

@@ -12,10 +12,10 @@ import pandas as pd
 
 from unitreg.errors import ConvergenceWarning, ModelError, require_choice, require_count, warn
 from unitreg.inference import maximise
-from unitreg.inference.samplers.sampling import checked_size
 from unitreg.parallel import Runner
 from unitreg.predictions.arguments import checked_level
 from unitreg.regression import Regression
+from unitreg.sampling import checked_size
 from unitreg.studies.candidate import Candidate, stacks
 from unitreg.studies.checkpoint import opened
 from unitreg.studies.fitting import Estimator

@@ -8,11 +8,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
 from unitreg.errors import ModelError, require_choice, some
-from unitreg.families import LINKS, TEXTBOOK, get_family
-from unitreg.regression import Regression, Term
+from unitreg.families import LINKS, NUMPY, TEXTBOOK, get_family
+from unitreg.regression import RandomEffects, Regression
 from unitreg.regression.likelihood import MASSES
 from unitreg.studies.candidate import Candidate, stacks
 from unitreg.studies.covariates import Covariates
@@ -99,7 +98,7 @@ class Truth:
     def values(self, regression: Regression) -> np.ndarray:
         """The flat vector of the true model's `regression`, with group effects left at zero."""
         layout = regression.layout
-        if any(term.smooth for term in layout.terms):
+        if any(not term.grouped for term in layout.terms):
             raise ModelError("A true model has no penalised smooth. Write the curve itself, such as sin(x).")
         labels = [row.label for row in layout.reported if row.role != "derived"]
         if set(labels) != set(self.parameters):
@@ -153,14 +152,13 @@ class Truth:
             )
         return np.array(law.sample(rng))
 
-    def _partial_correlation_logits(self, term: Term) -> list[float]:
+    def _partial_correlation_logits(self, term: RandomEffects) -> list[float]:
         matrix = np.eye(len(term.effects))
-        for label, (i, j) in zip(term.correlation_labels, term.pairs, strict=True):
+        for label, (i, j) in zip(term.correlation_labels, term.structure.pairs, strict=True):
             matrix[i, j] = matrix[j, i] = self.parameters[label]
         if np.linalg.eigvalsh(matrix)[0] <= 0:
             raise ModelError(f"The true {some(term.correlation_labels)} are not possible correlations.")
-        factor = np.linalg.cholesky(matrix)
-        return [special.logit((1 + factor[j, i] / np.linalg.norm(factor[j, i:])) / 2) for i, j in term.pairs]
+        return term.structure.logits(NUMPY, [matrix[pair] for pair in term.structure.pairs])
 
 
 def _checked(parameters: Any) -> dict[str, float]:

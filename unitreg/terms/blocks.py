@@ -1,89 +1,72 @@
-"""The arrays of a linear predictor."""
+"""A linear predictor's terms on some rows."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import cast
 
 import numpy as np
 import pandas as pd
 
-INTERCEPT = "Intercept"
-
-type Positions = np.ndarray | list[int] | slice
-
-
-@dataclass(frozen=True, eq=False)
-class GroupTerm:
-    """Effects that vary by group and are correlated with one another, as in ``(1 + x|g)``.
-
-    Attributes
-    ----------
-    name
-        The grouping, such as ``"g"`` or ``"a:b"``.
-    effects
-        The labels of the k effects.
-    levels
-        The groups seen in fitting.
-    codes
-        Each row's position in `levels`. Each unseen group has its own code from ``len(levels)`` up.
-    values
-        The n x k multipliers of the effects.
-    """
-
-    name: str
-    effects: tuple[str, ...]
-    levels: tuple[str, ...]
-    codes: np.ndarray
-    values: np.ndarray
-
-
-@dataclass(frozen=True, eq=False)
-class SmoothTerm:
-    """The penalised part of ``s(x)``: an n x q `basis` whose coefficients are iid Normal(0, sd)."""
-
-    name: str
-    basis: np.ndarray
+from unitreg.formulas.design_matrix import ColumnBuilder
+from unitreg.formulas.predictors import Predictor
+from unitreg.terms.fixed import FixedTerm
+from unitreg.terms.group import GroupTerm
+from unitreg.terms.matrices import Ones, Positions
+from unitreg.terms.offset import OffsetTerm
+from unitreg.terms.term import KINDS, Term
 
 
 @dataclass(frozen=True, eq=False)
 class Block:
-    """One parameter's linear predictor.
+    """One parameter's terms, with the fixed effects first and the group terms last."""
 
-    Attributes
-    ----------
-    X
-        The n x p raw columns in Fortran order, with any intercept first.
-    labels
-        The names of the columns.
-    modelled
-        False where the user gave no formula; `X` is then a read-only view of a single 1.
-    """
+    terms: tuple[Term, ...]
 
-    X: np.ndarray
-    labels: tuple[str, ...]
-    has_intercept: bool
-    modelled: bool = True
-    offset: np.ndarray | None = None
-    groups: tuple[GroupTerm, ...] = ()
-    smooths: tuple[SmoothTerm, ...] = ()
+    @classmethod
+    def of(cls, predictor: Predictor | None, columns: ColumnBuilder, groups: bool = True) -> "Block":
+        """The terms of a formula, or an intercept alone for a parameter that has none."""
+        if predictor is None:
+            return cls((FixedTerm.constant(len(columns.index)),))
+        predictor = predictor if groups else replace(predictor, groups=())
+        return cls(tuple(term for kind in KINDS for term in kind.build(predictor, columns)))
+
+    @property
+    def fixed(self) -> FixedTerm:
+        return cast(FixedTerm, self.terms[0])
+
+    @property
+    def X(self) -> np.ndarray:
+        """The raw columns of the fixed effects."""
+        return self.fixed.matrix.X
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        return self.fixed.labels
+
+    @property
+    def has_intercept(self) -> bool:
+        return self.fixed.has_intercept
+
+    @property
+    def modelled(self) -> bool:
+        """Whether the parameter has a formula."""
+        return not isinstance(self.fixed.matrix, Ones)
+
+    @property
+    def offset(self) -> np.ndarray | None:
+        return next((term.matrix.offset for term in self.terms if isinstance(term, OffsetTerm)), None)
+
+    @property
+    def groups(self) -> tuple[GroupTerm, ...]:
+        return tuple(term for term in self.terms if isinstance(term, GroupTerm))
 
     def take(self, positions: Positions) -> "Block":
         """The same predictor on some of its rows."""
-        if not self.modelled:
-            return constant_block(len(self.X[positions]))
-        return replace(
-            self,
-            X=np.asfortranarray(self.X[positions]),
-            offset=None if self.offset is None else self.offset[positions],
-            groups=tuple(
-                replace(term, codes=term.codes[positions], values=np.asfortranarray(term.values[positions]))
-                for term in self.groups
-            ),
-            smooths=tuple(replace(term, basis=np.asfortranarray(term.basis[positions])) for term in self.smooths),
-        )
+        return Block(tuple(term.take(positions) for term in self.terms))
 
-
-def constant_block(n_rows: int) -> Block:
-    """The predictor of a parameter that has no formula."""
-    return Block(np.broadcast_to(1.0, (n_rows, 1)), (INTERCEPT,), has_intercept=True, modelled=False)
+    def recoded(self, codes: Callable[[GroupTerm], np.ndarray]) -> "Block":
+        """The same predictor, with other `codes` for the levels of each group term."""
+        return Block(tuple(term.recoded(codes(term)) if isinstance(term, GroupTerm) else term for term in self.terms))
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,11 +8,12 @@ from typing import NamedTuple
 import numpy as np
 
 from unitreg.errors import ModelError
-from unitreg.inference import Draws, Optimum, maximise, sample
+from unitreg.inference import Draws, Optimum, maximise
 from unitreg.parallel import Runner
 from unitreg.predictions.blocks import recoded
 from unitreg.predictions.observed import row_weights
 from unitreg.regression import Regression
+from unitreg.sampling import sample
 from unitreg.terms.blocks import GroupTerm
 from unitreg.validation.reporting import warn_unconverged
 
@@ -57,16 +58,20 @@ class Refitter:
     chains: int = 0
     draws: int = 0
     seed: int = 0
+    backend: str = "native"
 
     @classmethod
     def of(cls, regression: Regression, outcome: Draws | Optimum) -> "Refitter":
         if isinstance(outcome, Optimum):
             return cls(regression, "mle")
-        return cls(regression, outcome.method, len(outcome.values), outcome.values.shape[1], outcome.seed)
+        method, backend = ("nuts", "native") if outcome.method == "external" else (outcome.method, outcome.backend)
+        return cls(regression, method, len(outcome.values), outcome.values.shape[1], outcome.seed, backend)
 
     def sample(self, regression: Regression, seed: int) -> Draws:
         """Every Bayesian refit's draws come from here."""
-        run = partial(sample, regression, draws=self.draws, chains=self.chains, seed=seed, progress=False)
+        run = partial(
+            sample, regression, draws=self.draws, chains=self.chains, seed=seed, progress=False, backend=self.backend
+        )
         try:
             return run(method=self.method)
         except ModelError:

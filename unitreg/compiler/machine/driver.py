@@ -7,7 +7,6 @@ the input is copied in from word 1.
 """
 
 from functools import cache
-from typing import Any
 
 from llvmlite import ir
 
@@ -15,6 +14,9 @@ from unitreg.compiler.machine.lanes import DOUBLE, INTEGER, POINTER, Code
 
 ALL_ROWS = -1
 _NOT_FINITE, _NO_MEMORY = 4, -1  # nutpie takes a positive code as a divergence, and a negative one as fatal
+# nutpie panics where its scaled gradient has an entry that is 0 or overflows. This keeps entries off 0, and a point
+# with one whose square overflows counts as not finite.
+_NOT_ZERO = 1e-150
 
 
 @cache
@@ -24,6 +26,8 @@ def density_function() -> int:
     size, x, gradient, logp, calls = code.function.args
     value, check = _run(code, calls, x, size, gradient, size)
     code.write(logp, value)
+    with code.loop(size) as i:
+        code.increase(code.at(gradient, i), DOUBLE(_NOT_ZERO))
     spoilt = code.fadd(code.fmul(value, DOUBLE(0.0)), check)
     code.ret(code.select(code.fcmp_ordered("==", spoilt, DOUBLE(0.0)), INTEGER(0), INTEGER(_NOT_FINITE)))
     return code.compile()
@@ -39,8 +43,10 @@ def values_function() -> int:
     return code.compile()
 
 
-def _run(code: Code, calls: Any, x: Any, size: Any, results: Any, count: Any) -> tuple[Any, Any]:
-    """Returns the log density, and a number that is 0 only if all the results are finite."""
+def _run(
+    code: Code, calls: ir.Value, x: ir.Value, size: ir.Value, results: ir.Value, count: ir.Value
+) -> tuple[ir.Value, ir.Value]:
+    """Returns the log density, and a number that is 0 only if the squares of all the results are finite."""
     # Chains call from several threads at once, so each call has its own memory.
     memory = code.invoke("calloc", POINTER, [code.read(calls, INTEGER), INTEGER(8)])
     with code.if_then(code.icmp_unsigned("==", code.ptrtoint(memory, INTEGER), INTEGER(0))):
@@ -59,7 +65,7 @@ def _run(code: Code, calls: Any, x: Any, size: Any, results: Any, count: Any) ->
     with code.loop(count) as i:
         result = code.read(code.at(memory, code.read(code.at(positions, i), INTEGER)))
         code.write(code.at(results, i), result)
-        code.increase(check, code.fmul(result, DOUBLE(0.0)))
+        code.increase(check, code.fmul(code.fmul(result, result), DOUBLE(0.0)))
     value = code.read(memory)
     code.invoke("free", ir.VoidType(), [memory])
     return value, code.read(check)

@@ -6,7 +6,6 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any
 
 import llvmlite.binding as llvm
 from llvmlite import ir
@@ -18,11 +17,13 @@ DOUBLE, INTEGER, POINTER = ir.DoubleType(), ir.IntType(64), ir.PointerType()
 DOUBLES, INTEGERS = ir.VectorType(DOUBLE, LANES), ir.VectorType(INTEGER, LANES)
 
 _compiling = threading.Lock()
-_engines: list[Any] = []  # an engine owns its machine code
+_engines: list[llvm.ExecutionEngine] = []  # an engine owns its machine code
 
 
-def _operator(on_doubles: str, on_integers: str, reflected: bool = False) -> Callable[["Lanes", Any], "Lanes"]:
-    def method(self: "Lanes", other: Any) -> "Lanes":
+def _operator(
+    on_doubles: str, on_integers: str, reflected: bool = False
+) -> Callable[["Lanes", "Lanes | float"], "Lanes"]:
+    def method(self: "Lanes", other: "Lanes | float") -> "Lanes":
         operands = (self.value, self.like(other).value)[:: -1 if reflected else 1]
         if self.value.type.element == DOUBLE:
             return Lanes(self.code, getattr(self.code, on_doubles)(*operands, flags=("contract",)))
@@ -36,7 +37,7 @@ class Lanes:
     """A vector of doubles, integers or truth values. Arithmetic is IEEE's, with fused multiply-adds allowed."""
 
     code: "Code"
-    value: Any
+    value: ir.Value
 
     __add__ = __radd__ = _operator("fadd", "add")
     __sub__, __rsub__ = _operator("fsub", "sub"), _operator("fsub", "sub", reflected=True)
@@ -44,16 +45,16 @@ class Lanes:
     __truediv__, __rtruediv__ = _operator("fdiv", ""), _operator("fdiv", "", reflected=True)
     __and__, __lshift__, __rshift__ = _operator("", "and_"), _operator("", "shl"), _operator("", "ashr")
 
-    def like(self, other: Any) -> "Lanes":
+    def like(self, other: "Lanes | float") -> "Lanes":
         return other if isinstance(other, Lanes) else Lanes(self.code, _Splat(self.value.type, other))
 
-    def compare(self, relation: str, other: Any) -> "Lanes":
+    def compare(self, relation: str, other: "Lanes | float") -> "Lanes":
         """False where either side is NaN, except for "!=", as in NumPy."""
         method = self.code.fcmp_unordered if relation == "!=" else self.code.fcmp_ordered
         method = method if self.value.type.element == DOUBLE else self.code.icmp_signed
         return Lanes(self.code, method(relation, self.value, self.like(other).value))
 
-    def choose(self, yes: Any, no: Any) -> "Lanes":
+    def choose(self, yes: "Lanes | float", no: "Lanes | float") -> "Lanes":
         yes, no = (self.code.number(side) if not isinstance(side, Lanes) else side for side in (yes, no))
         return Lanes(self.code, self.code.select(self.value, yes.value, no.value))
 
@@ -90,7 +91,7 @@ class Lanes:
 class _Splat(ir.Constant):
     """One number in every lane, in LLVM's short notation: listing the lanes would slow parsing."""
 
-    def __init__(self, kind: Any, number: Any) -> None:
+    def __init__(self, kind: ir.Type, number: float) -> None:
         self.type, self.constant = kind, number
 
     def _get_reference(self) -> str:
@@ -101,41 +102,41 @@ class _Splat(ir.Constant):
 class Code(ir.IRBuilder):
     """A C function being written. Memory is addressed in 8-byte words."""
 
-    def __init__(self, returns: Any, arguments: Sequence[Any]) -> None:
+    def __init__(self, returns: ir.Type, arguments: Sequence[ir.Type]) -> None:
         function = ir.Function(ir.Module(), ir.FunctionType(returns, arguments), "entry")
         super().__init__(function.append_basic_block())
 
-    def number(self, number: float, kind: Any = DOUBLES) -> Lanes:
+    def number(self, number: float, kind: ir.Type = DOUBLES) -> Lanes:
         return Lanes(self, _Splat(kind, number))
 
-    def splat(self, scalar: Any) -> Lanes:
+    def splat(self, scalar: ir.Value) -> Lanes:
         kind, zero = (ir.VectorType(scalar.type, LANES), ir.Constant(ir.VectorType(ir.IntType(32), LANES), None))
         first = self.insert_element(kind(ir.Undefined), scalar, INTEGER(0))
         return Lanes(self, self.shuffle_vector(first, first, zero))
 
-    def at(self, pointer: Any, words: Any) -> Any:
+    def at(self, pointer: ir.Value, words: int | ir.Value) -> ir.Value:
         return self.gep(pointer, [INTEGER(words) if isinstance(words, int) else words], source_etype=DOUBLE)
 
-    def read(self, pointer: Any, kind: Any = DOUBLE) -> Any:
+    def read(self, pointer: ir.Value, kind: ir.Type = DOUBLE) -> ir.Value:
         return self.load(pointer, typ=kind, align=8)
 
-    def read_lanes(self, pointer: Any, kind: Any = DOUBLES) -> Lanes:
+    def read_lanes(self, pointer: ir.Value, kind: ir.Type = DOUBLES) -> Lanes:
         return Lanes(self, self.read(pointer, kind))
 
-    def write(self, pointer: Any, value: Any) -> None:
+    def write(self, pointer: ir.Value, value: Lanes | ir.Value) -> None:
         self.store(value.value if isinstance(value, Lanes) else value, pointer, align=8)
 
-    def increase(self, pointer: Any, value: Any) -> None:
+    def increase(self, pointer: ir.Value, value: Lanes | ir.Value) -> None:
         value = value.value if isinstance(value, Lanes) else value
         self.write(pointer, self.fadd(self.read(pointer, value.type), value, flags=("contract",)))
 
-    def prefetch(self, pointer: Any) -> None:
-        """Start loading a row of lanes that will be read soon. Any address is harmless."""
+    def prefetch(self, pointer: ir.Value) -> None:
+        """Start loading a row of lanes that will be read soon. ir.Value address is harmless."""
         for_reading_data = [ir.IntType(32)(flag) for flag in (0, 3, 1)]
         for line in range(0, LANES, 8):
             self.invoke("llvm.prefetch.p0", ir.VoidType(), [self.at(pointer, line), *for_reading_data])
 
-    def reserve(self, words: Any) -> Any:
+    def reserve(self, words: int | ir.Value) -> ir.Value:
         """Stack space. A fixed amount is taken once, on entry; any other must be asked for outside loops."""
         if isinstance(words, int):
             with self.goto_entry_block():
@@ -144,16 +145,16 @@ class Code(ir.IRBuilder):
         space.align, space.type = 64, POINTER
         return space
 
-    def invoke(self, name: str, returns: Any, arguments: Sequence[Any]) -> Any:
+    def invoke(self, name: str, returns: ir.Type, arguments: Sequence[ir.Value]) -> ir.Value:
         signature = ir.FunctionType(returns, [argument.type for argument in arguments])
         return self.call(self.module.globals.get(name) or ir.Function(self.module, signature, name), arguments)
 
-    def call_address(self, address: Any, returns: Any, arguments: Sequence[Any]) -> Any:
+    def call_address(self, address: ir.Value, returns: ir.Type, arguments: Sequence[ir.Value]) -> ir.Value:
         signature = ir.FunctionType(returns, [argument.type for argument in arguments])
         return self.call(self.inttoptr(address, ir.PointerType(signature)), arguments)
 
     @contextmanager
-    def loop(self, stop: Any, start: Any = 0, step: int = 1) -> Iterator[Any]:
+    def loop(self, stop: int | ir.Value, start: int | ir.Value = 0, step: int = 1) -> Iterator[ir.Value]:
         """`for index in range(start, stop, step)`."""
         start, stop = (INTEGER(end) if isinstance(end, int) else end for end in (start, stop))
         before = self.block
@@ -183,7 +184,7 @@ class Code(ir.IRBuilder):
             return _engines[-1].get_function_address("entry")
 
 
-def _target_machine() -> Any:
+def _target_machine() -> llvm.TargetMachine:
     name, features = _processor()
     target = llvm.Target.from_triple(llvm.get_process_triple())
     return target.create_target_machine(cpu=name, features=features, opt=2, jit=True)

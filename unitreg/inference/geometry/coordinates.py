@@ -4,38 +4,39 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from unitreg.inference.geometry.constraints import Bend, floor_bend, near_faces, prior_bends
+from unitreg.inference.geometry.constraints import Shift, active_rows, positive_shift, prior_shifts
+from unitreg.inference.geometry.effects import EffectLikelihood, effect_likelihoods
 from unitreg.inference.geometry.funnel import Funnel
-from unitreg.inference.geometry.levels import Evidence, evidence_by_term
+from unitreg.inference.geometry.mode import LogPosterior, determined, find_mode
 from unitreg.inference.geometry.ridge import Ridge, trace_ridge
-from unitreg.inference.optimise.mode import LogPosterior, determined, find_mode
-from unitreg.inference.optimise.newton import Local, inverse_root
+from unitreg.inference.optimise.newton import Expansion, inverse_root
 
 
 @dataclass(frozen=True)
 class Geometry:
-    """The global parameters are `centre` + `root` @ z, bent along any ridges and in from any walls.
+    """The global parameters are `centre` + `root` @ z, bent along any ridges and shifted inside any bounds.
 
     `centre` and `root` have a further row for each ridge, which gives the position along it.
     """
 
     posterior: LogPosterior
-    mode: Local
+    mode: Expansion
     precision: np.ndarray  # of the coefficients
-    evidence: list[Evidence]
-    prior_bends: list[Bend]
-    floor: Bend | None
+    effects: list[EffectLikelihood]
+    prior_shifts: list[Shift]
+    positivity: Shift | None
     centre: np.ndarray
     root: np.ndarray
     funnel: Funnel | None
     ridges: tuple[Ridge, ...] = ()
+    unstraightened: "Geometry | None" = None
 
     @classmethod
     def of(cls, posterior: LogPosterior) -> "Geometry":
         layout, mode = posterior.layout, find_mode(posterior)
-        if posterior.likelihood.positive and (faces := near_faces(posterior, mode)):
-            posterior.faces = faces
-            mode = posterior.climb(mode.x, 1e-2).at
+        if posterior.likelihood.positive and (active := active_rows(posterior, mode)):
+            posterior.active = active
+            mode = posterior.maximise(mode.x, 1e-2).at
         covariance = posterior.covariance_columns(mode)[: layout.n_fixed]
         precision_root = inverse_root(covariance)
         precision = precision_root @ precision_root.T
@@ -47,17 +48,24 @@ class Geometry:
         for term in layout.terms:
             levels = determined(posterior, mode, term)
             root[term.log_sds, term.log_sds] = np.diag(1 / np.sqrt(1.5 * levels + 1))
-            root[term.correlations, term.correlations] = np.eye(len(term.pairs)) * 2 / np.sqrt(levels.min() + 4)
-        floor = floor_bend(posterior, mode, covariance, precision) if posterior.likelihood.positive else None
-        bends, evidence = prior_bends(posterior, mode, precision), evidence_by_term(posterior, mode)
-        geometry = cls(posterior, mode, precision, evidence, bends, floor, mode.x[: layout.n_global], root, funnel)
+            root[term.correlations, term.correlations] = (
+                np.eye(len(term.structure.pairs)) * 2 / np.sqrt(levels.min() + 4)
+            )
+        positivity = positive_shift(posterior, mode, covariance, precision) if posterior.likelihood.positive else None
+        shifts, effects = prior_shifts(posterior, mode, precision), effect_likelihoods(posterior, mode)
+        geometry = cls(posterior, mode, precision, effects, shifts, positivity, mode.x[: layout.n_global], root, funnel)
         for entry in posterior.problem.weak_entries():
             geometry = geometry.straightened(entry)
         return geometry
 
     @property
-    def near_wall(self) -> bool:
-        return any(bend.near for bend in (*self.prior_bends, self.floor) if bend)
+    def near_bound(self) -> bool:
+        return any(shift.near for shift in (*self.prior_shifts, self.positivity) if shift)
+
+    @property
+    def linear(self) -> "Geometry":
+        """The same with no ridge."""
+        return self.unstraightened or self
 
     @property
     def linear_entries(self) -> np.ndarray:
@@ -67,15 +75,17 @@ class Geometry:
     def straightened(self, entry: int) -> "Geometry":
         """The same with a ridge for `entry`, if one can be followed. Not for a geometry that was rewhitened."""
         ridge = trace_ridge(self.posterior, self.mode, entry, [ridge.entry for ridge in self.ridges])
-        if ridge is None:
-            return self
-        count, free = len(ridge.origin), np.setdiff1d(self.linear_entries, entry)
+        return self if ridge is None else self.along(ridge)
+
+    def along(self, ridge: Ridge) -> "Geometry":
+        entry = ridge.entry
+        count, free = len(ridge.line.origin), np.setdiff1d(self.linear_entries, entry)
         centre, root = np.append(self.centre, 0.0), np.vstack([self.root, np.eye(1, count, entry)])
-        centre[:count] += ridge.origin
+        centre[:count] += ridge.line.origin
         root[:count, self.linear_entries] = 0
-        root[:count, entry] = ridge.direction
+        root[:count, entry] = ridge.line.direction
         root[np.ix_(free, free)] = inverse_root(self.precision[np.ix_(free, free)])
-        return replace(self, centre=centre, root=root, ridges=(*self.ridges, ridge))
+        return replace(self, centre=centre, root=root, ridges=(*self.ridges, ridge), unstraightened=self.linear)
 
     def rewhitened(self, z: np.ndarray) -> "Geometry":
         """The same, whitened by draws of the global coordinates instead, if there are enough of them."""

@@ -9,10 +9,21 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from unitreg.inference.problem import Part, Problem, Segment
+from unitreg.compiler.cache import program_for
+from unitreg.compiler.formulas import Inputs, Outputs
+from unitreg.families import Namespace
+from unitreg.inference.problem import Problem, Segment
+from unitreg.regression.layout import Part
 
 _LEVERAGE = 0.3  # a level of up to three rows, or under three rows a coefficient
 _LOOSE, _TIGHT = 6.0, 3.0  # moves of a shape's predictor at which the information has reached its limiting form
+
+
+def non_centred(xp: Namespace, variable: Inputs) -> Outputs:
+    """The shift that divides a distance by the root of a precision, which is floor + exp(exponent)."""
+    log_floor = xp.log(variable("floor"))
+    log_scale = -0.5 * (log_floor + xp.softplus(variable("exponent") - log_floor))
+    return Outputs({"shift": variable("distance") * xp.expm1(log_scale), "logp": log_scale}, ("distance", "exponent"))
 
 
 @dataclass(frozen=True)
@@ -31,9 +42,9 @@ class Funnel:
 
     def log_volume(self, x: np.ndarray) -> tuple[float, np.ndarray]:
         """What integrating these directions out adds to the log density, and its gradient."""
-        varying = self.exponent @ x - self.reference
-        total = np.logaddexp(np.log(self.floor), varying)
-        return -total.sum() / 2, -np.exp(varying - total) @ self.exponent / 2
+        scaling = program_for(non_centred).bind({"floor": self.floor}, ["logp", "d:exponent"])
+        found = scaling({"exponent": self.exponent @ x - self.reference, "distance": 0.0, "bar:shift": 0.0})
+        return found["logp"].sum(), found["d:exponent"] @ self.exponent
 
     def centred_at(self, x: np.ndarray) -> "Funnel":
         """The same funnel, whose scaling leaves `x` where it is."""
@@ -52,7 +63,7 @@ class Funnel:
 def find_funnel(problem: Problem, x: np.ndarray, prior_precision: np.ndarray) -> Funnel | None:
     """The funnel as it is near the point `x`, or None where every direction rests on enough rows."""
     likelihood, rows = problem.regression.likelihood, problem.segments[0]
-    shape, columns = likelihood.shape_names[0], rows.parts[0].columns
+    shape, columns = likelihood.shape_names[0], rows.columns
     constant = shape in problem.layout.constant_shapes
     if not len(columns) or problem.kinds.min() or (constant and len(columns) < _LEVERAGE * rows.rows):
         return None
@@ -71,7 +82,7 @@ def find_funnel(problem: Problem, x: np.ndarray, prior_precision: np.ndarray) ->
     loadings, directions = loadings[:, :rank], axes[:rank] / sizes[:rank, None] @ prior_root.T
     if not constant:
         # A direction that moves rows of one shape alone is an eigenvector of this, whatever that shape is.
-        arbitrary = rows.predictor(shape, np.random.default_rng(0).standard_normal(len(x)))
+        arbitrary = rows.predictors(np.random.default_rng(0).standard_normal(len(x)))[shape]
         rotation = np.linalg.eigh((loadings.T * arbitrary) @ loadings).eigenvectors
         loadings, directions = loadings @ rotation, rotation.T @ directions
     chosen = np.square(loadings).sum(axis=1) @ np.square(loadings) >= _LEVERAGE
@@ -84,7 +95,7 @@ def find_funnel(problem: Problem, x: np.ndarray, prior_precision: np.ndarray) ->
     return Funnel(
         directions,
         _functionals(rows.parts, "mu", weighted, len(x)),
-        (linked - rows.offsets.get("mu", 0.0)) @ weighted,
+        (linked - rows.offset("mu")) @ weighted,
         exponent,
         exponent @ x,
         (floor / information) @ shares + np.vecdot(directions @ prior_precision, directions),
@@ -98,7 +109,7 @@ def _leverage(columns: np.ndarray) -> np.ndarray:
 def _information(rows: Segment, x: np.ndarray, linked: np.ndarray, shape: str) -> tuple[np.ndarray, ...]:
     """Each row's information on `mu` at an exact fit, its least over the shape, and its power of the shape."""
     program = rows.program.bind(rows.data, ["d:mu", "d:mu:mu"])
-    eta = {part.predictor: rows.predictor(part.predictor, x) for part in rows.parts} | {"mu": linked}
+    eta = rows.predictors(x) | {"mu": linked}
 
     def at(move: np.ndarray | float) -> np.ndarray:
         found = program(eta | {shape: eta[shape] + move})
@@ -115,5 +126,5 @@ def _functionals(parts: tuple[Part, ...], predictor: str, weights: np.ndarray, s
     result = np.zeros((weights.shape[1], size))
     for part in parts:
         if part.predictor == predictor:
-            result[:, part.where] = (part.matrix() @ weights).T
+            result[:, part.where] = (part.matrix.columns @ weights).T
     return result

@@ -12,33 +12,55 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtr
 
-from unitreg.inference.optimise.mode import LogPosterior
-from unitreg.inference.optimise.newton import Local
+from unitreg.compiler.formulas import Inputs, Outputs
+from unitreg.families import Namespace
+from unitreg.families.namespace import Array
+from unitreg.inference.geometry.mode import LogPosterior
+from unitreg.inference.optimise.newton import Expansion
 
 _KNOTS = np.linspace(-3.75, 3.75, 31)
 _DEPTH = 11.0  # how far the log posterior falls before the walk ends
 _MOST_STEPS = 40
 
 
-@dataclass(frozen=True)
-class Ridge:
-    """The move from the mode, a broken line with rounded corners: origin + s direction + bends @ ramp(s − knots)."""
+def ramp(xp: Namespace, variable: Inputs) -> Outputs:
+    """A line that starts at a knot, with its corner rounded, and its slope."""
+    past = (variable("value") - variable("knot")) / variable("width")
+    return Outputs({"height": variable("width") * xp.softplus(past), "slope": xp.expit(past)}, ("value",))
 
-    entry: int
+
+@dataclass(frozen=True)
+class BrokenLine:
+    """A curve with rounded corners: origin + s direction + ramp(s − knots) @ turns."""
+
     origin: np.ndarray
     direction: np.ndarray
-    bends: np.ndarray
+    turns: np.ndarray
+    corners: dict[str, np.ndarray]  # the knots and widths of the ramps
 
-    knots = _KNOTS[1:-1]
-    rounding = 0.5 * (_KNOTS[1] - _KNOTS[0])
+    @classmethod
+    def through(cls, positions: np.ndarray, points: np.ndarray) -> "BrokenLine":
+        gaps = np.diff(positions)
+        slopes = np.diff(points, axis=0) / gaps[:, None]
+        corners = {"knot": positions[1:-1], "width": 0.5 * np.minimum(gaps[1:], gaps[:-1])}
+        return cls(points[0] - positions[0] * slopes[0], slopes[0], np.diff(slopes, axis=0), corners)
 
-    def at(self, positions: np.ndarray) -> np.ndarray:
-        """Points of the broken line, with sharp corners."""
-        ramps = np.maximum(positions[:, None] - self.knots, 0)
-        return self.origin + positions[:, None] * self.direction + ramps @ self.bends.T
+    def at(self, xp: Namespace, position: Array) -> tuple[Array, Array]:
+        """The points (..., entries) at some positions, and the slopes there."""
+        ramps = ramp(xp, {"value": position[..., None], **self.corners}.__getitem__).results
+        straight = self.origin + position[..., None] * self.direction
+        return straight + ramps["height"] @ self.turns, self.direction + ramps["slope"] @ self.turns
 
 
-def trace_ridge(posterior: LogPosterior, mode: Local, entry: int, held: Sequence[int]) -> Ridge | None:
+@dataclass(frozen=True)
+class Ridge:
+    """The move from the mode as a function of a standard normal position, along which `entry` rises."""
+
+    entry: int
+    line: BrokenLine
+
+
+def trace_ridge(posterior: LogPosterior, mode: Expansion, entry: int, held: Sequence[int]) -> Ridge | None:
     """The ridge along which `entry` varies while the entries `held` do not, or None if it cannot be followed."""
     from scipy.interpolate import CubicSpline, PchipInterpolator
 
@@ -56,14 +78,11 @@ def trace_ridge(posterior: LogPosterior, mode: Local, entry: int, held: Sequence
     cumulative = np.append(0, np.cumsum((density[1:] + density[:-1]) * np.diff(grid)))
     line = CubicSpline(points[:, entry], points)(np.interp(ndtr(_KNOTS), cumulative / cumulative[-1], grid))
     line[:, list(held)] = 0  # exactly, or the Jacobian would not be triangular
-    slopes = np.diff(line, axis=0) / np.diff(_KNOTS)[:, None]
-    if not (slopes[:, entry] > 0).all():
-        return None
-    return Ridge(entry, line[0] - _KNOTS[0] * slopes[0], slopes[0], np.diff(slopes, axis=0).T)
+    return Ridge(entry, BrokenLine.through(_KNOTS, line)) if (np.diff(line[:, entry]) > 0).all() else None
 
 
 def _walk(
-    posterior: LogPosterior, mode: Local, entry: int, held: Sequence[int], side: int
+    posterior: LogPosterior, mode: Expansion, entry: int, held: Sequence[int], side: int
 ) -> list[tuple[np.ndarray, float]]:
     """Conditional modes and their heights, on one side of the mode."""
     from scipy import sparse
@@ -78,12 +97,12 @@ def _walk(
         length = min(1.2 / np.sqrt(precision[-1]), 1.5 * length, 1.4)
         stride = side * length * (columns @ precision)
         for start in (x + stride, np.where(np.arange(len(x)) == entry, x + stride / 2, here.x)):
-            if (summit := posterior.climb(start, 0.5, basis)).converged:
+            if (result := posterior.maximise(start, 0.5, basis)).converged:
                 break
         else:
             break
-        here, x = summit.at, summit.at.x + summit.step
-        path.append((x, float(here.value + summit.step @ here.gradient / 2)))
+        here, x = result.at, result.at.x + result.step
+        path.append((x, float(here.value + result.step @ here.gradient / 2)))
         if path[-1][1] < mode.value - _DEPTH:
             break
     return path

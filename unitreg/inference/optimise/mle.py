@@ -2,14 +2,13 @@
 
 from collections.abc import Mapping
 from functools import partial
-from typing import Any
 
 import numpy as np
 
 from unitreg.errors import ModelError, some
-from unitreg.inference.optimise.newton import Local, Summit, climb, inverse_root
+from unitreg.inference.optimise.log_likelihood import LogLikelihood
+from unitreg.inference.optimise.newton import Expansion, NewtonResult, inverse_root, newton
 from unitreg.inference.optimise.start import starting_point
-from unitreg.inference.optimise.surface import Surface
 from unitreg.inference.outcomes import Optimum
 from unitreg.inference.problem import Problem
 from unitreg.regression import Regression
@@ -25,12 +24,12 @@ _BARRIERS = (1e-2, 1e-4, 1e-6, 1e-8)
 def maximise(regression: Regression) -> Optimum:
     """The maximum of the likelihood."""
     _require_estimable(regression)
-    surface = Surface(Problem(regression))
-    start = starting_point(surface.problem)
-    summit, binding = highest(surface, start)
-    if not summit.converged:
-        summit, binding = highest(surface, starting_point(surface.problem, every_row=True))
-    return _optimum(surface, summit, binding)
+    objective = LogLikelihood(Problem(regression))
+    start = starting_point(objective.problem)
+    result, binding = best_ascent(objective, start)
+    if not result.converged:
+        result, binding = best_ascent(objective, starting_point(objective.problem, every_row=True))
+    return _optimum(objective, result, binding)
 
 
 def maximise_many(
@@ -42,50 +41,55 @@ def maximise_many(
     start = starting_point(problem)
     found: dict[int, Optimum] = {}
     if not (regression.likelihood.link.positive or problem.weak_entries()):
-        surface = Surface(problem)
-        summit = climb(surface, start, tolerance=_TOLERANCE, iterations=15)
-        regular = summit.converged & (np.abs(summit.step).max(axis=-1) < _RUNAWAY_STEP)
-        top = surface(summit.at.x + np.where(regular[:, None], summit.step, 0))
+        objective = LogLikelihood(problem)
+        result = newton(objective, start, tolerance=_TOLERANCE, iterations=15)
+        regular = result.converged & (np.abs(result.step).max(axis=-1) < _RUNAWAY_STEP)
+        top = objective(result.at.x + np.where(regular[:, None], result.step, 0))
         regular &= _concave(top.curvature)
         values, roots = problem.raw(top.x), problem.to_raw @ inverse_root(top.curvature)
         logliks = (top.value + problem.log_jacobian).tolist()
         found = {i: Optimum(values[i], roots[i], logliks[i]) for i in np.flatnonzero(regular).tolist()}
     for i in (i for i in range(len(y)) if i not in found):
-        surface = Surface(Problem(regression, y[i], {name: matrices[i] for name, matrices in (columns or {}).items()}))
-        found[i] = _optimum(surface, *highest(surface, start[i]))
+        objective = LogLikelihood(
+            Problem(regression, y[i], {name: matrices[i] for name, matrices in (columns or {}).items()})
+        )
+        found[i] = _optimum(objective, *best_ascent(objective, start[i]))
     return [found[i] for i in range(len(y))]
 
 
-def highest(surface: Surface, start: np.ndarray, basis: np.ndarray | None = None) -> tuple[Summit, bool]:
-    """The best ascent from `start` within `basis`, and whether it ended against the wall at η = 0."""
+def best_ascent(
+    objective: LogLikelihood, start: np.ndarray, basis: np.ndarray | None = None
+) -> tuple[NewtonResult, bool]:
+    """The best ascent from `start` within `basis`, and whether it ended against η = 0."""
     starts = [start]
-    for entry in surface.problem.weak_entries():
+    for entry in objective.problem.weak_entries():
         if basis is None or np.abs(basis[entry]).max(initial=0) > 0.999:
-            centre = np.log(surface.problem.regression.typical)
+            centre = np.log(objective.problem.regression.typical)
             starts = [np.where(np.arange(len(start)) == entry, centre + shift, start) for shift in _WEAK_STARTS]
-    ascents = [_ascent(surface, point, basis) for point in starts]
+    ascents = [_ascent(objective, point, basis) for point in starts]
     return max(ascents, key=lambda ascent: ascent[0].at.value + 1e-6 * ascent[0].converged)
 
 
-def _ascent(surface: Surface, start: np.ndarray, basis: np.ndarray | None) -> tuple[Summit, bool]:
-    ascend = partial(climb, tolerance=_TOLERANCE, basis=basis)
-    if not surface.positive:
-        return ascend(surface, start), False
-    summit = ascend(partial(surface, barrier=0.3), start, tolerance=1e-2)
-    gaps = [surface.location(summit.at.x).min()]
+def _ascent(objective: LogLikelihood, start: np.ndarray, basis: np.ndarray | None) -> tuple[NewtonResult, bool]:
+    ascend = partial(newton, tolerance=_TOLERANCE, basis=basis)
+    if not objective.positive:
+        return ascend(objective, start), False
+    result = ascend(partial(objective, barrier=0.3), start, tolerance=1e-2)
+    gaps = [objective.location(result.at.x).min()]
     for barrier in _BARRIERS:
-        summit = ascend(partial(surface, barrier=barrier), summit.at.x, tolerance=min(barrier / 10, 1e-4))
-        gaps.append(surface.location(summit.at.x).min())
+        result = ascend(partial(objective, barrier=barrier), result.at.x, tolerance=min(barrier / 10, 1e-4))
+        gaps.append(objective.location(result.at.x).min())
         if gaps[-1] > 0.8 * gaps[-2]:  # the barrier no longer holds it up
-            return ascend(surface, summit.at.x), False
-    return Summit(summit.at._replace(value=surface(summit.at.x).value), summit.step, summit.converged), True
+            return ascend(objective, result.at.x), False
+    return NewtonResult(result.at._replace(value=objective(result.at.x).value), result.step, result.converged), True
 
 
-def _optimum(surface: Surface, summit: Summit, binding: bool) -> Optimum:
-    problem, layout, here = surface.problem, surface.layout, summit.at
+@np.errstate(all="ignore")
+def _optimum(objective: LogLikelihood, result: NewtonResult, binding: bool) -> Optimum:
+    problem, layout, here = objective.problem, objective.layout, result.at
     names = {row.index: row for row in layout.reported}
-    drift = problem.to_raw @ summit.step / np.linalg.norm(problem.to_raw, axis=1)
-    top = surface(here.x + summit.step) if summit.converged and not binding else here
+    drift = problem.to_raw @ result.step / np.linalg.norm(problem.to_raw, axis=1)
+    top = objective(here.x + result.step) if result.converged and not binding else here
     flat = _flattening(here, top)
     carried = np.linalg.norm(problem.to_raw @ flat, axis=1) > 1e-4 * np.linalg.norm(problem.to_raw, axis=1)
     running = np.flatnonzero(carried | (np.abs(drift) > _RUNAWAY_STEP))
@@ -94,22 +98,22 @@ def _optimum(surface: Surface, summit: Summit, binding: bool) -> Optimum:
     for index, limit in limits.items():
         end = "infinity" if limit > 0 else "0" if names[index].role == "shape" else "minus infinity"
         boundaries[index] = f"the likelihood keeps rising as {names[index].label} goes to {end}"
-    walled = range(layout.size)[layout.fixed["mu"] if binding else slice(0)]
-    boundaries |= dict.fromkeys(walled, "the maximum lies where the link's predictor reaches 0 on some row")
+    constrained = range(layout.size)[layout.fixed["mu"] if binding else slice(0)]
+    boundaries |= dict.fromkeys(constrained, "the maximum lies where the link's predictor reaches 0 on some row")
     here = here if boundaries else top
     values, loglik = problem.raw(here.x), float(here.value) + problem.log_jacobian
     # Coefficients that run off together can have a finite sum, which must stay free to vary.
     held = [index for index in boundaries if not carried[index]]
     free = complement_basis(np.vstack([flat.T, problem.to_raw[held]]))
     curvature = free.T @ here.curvature @ free
-    if not (summit.converged and _concave(curvature)):
+    if not (result.converged and _concave(curvature)):
         return _failure(problem, here, values, loglik)
     root = problem.to_raw @ free @ inverse_root(curvature)
-    root[held], root[walled] = 0.0, np.nan
+    root[held], root[constrained] = 0.0, np.nan
     return Optimum(values, root, loglik, boundaries, limits)
 
 
-def _flattening(here: Local, top: Local) -> np.ndarray:
+def _flattening(here: Expansion, top: Expansion) -> np.ndarray:
     """Orthonormal directions in which a last Newton step still lowers the curvature: those towards a limit."""
     if not np.isfinite(top.curvature).all():
         return np.empty((len(here.x), 0))
@@ -118,7 +122,7 @@ def _flattening(here: Local, top: Local) -> np.ndarray:
     return np.linalg.qr(root @ vectors[:, changes < -0.1]).Q
 
 
-def _failure(problem: Problem, here: Local, values: np.ndarray, loglik: float) -> Optimum:
+def _failure(problem: Problem, here: Expansion, values: np.ndarray, loglik: float) -> Optimum:
     far = [row.label for row in problem.layout.reported if row.index is not None and abs(here.x[row.index]) > 15]
     reason = (
         f"{some(far)} ran far out, so the likelihood may have no maximum" if far else "it is flat or irregular there"
@@ -135,7 +139,7 @@ def complement_basis(rows: np.ndarray) -> np.ndarray:
 
 
 @np.errstate(all="ignore")
-def _concave(curvature: np.ndarray) -> Any:
+def _concave(curvature: np.ndarray) -> np.ndarray:
     sizes = np.sqrt(np.linalg.diagonal(curvature))[..., None]
     scaled = curvature / sizes / sizes.mT
     return (np.linalg.eigvalsh(np.where(np.isfinite(scaled), scaled, 0.0)) > 1e-14).all(axis=-1)

@@ -1,49 +1,54 @@
-"""Damped Newton ascent, on one surface or on a batch of independent ones at once."""
+"""Damped Newton ascent, of one objective or of a batch of independent ones at once."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
+
+if TYPE_CHECKING:
+    from scipy.sparse import csc_array
+
+type DenseOrSparse = np.ndarray | csc_array
 
 _LONGEST_STEP = 4.0  # in standardised coefficients, unless they are already larger
 _BACKTRACKS = 30
 _MOST_FACTORISED = 1500  # beyond it, the factors of crossed groups fill in and take cubic time
 
 
-class Local(NamedTuple):
-    """A surface around a point. The curvature is minus the Hessian, dense or sparse."""
+class Expansion(NamedTuple):
+    """An objective to second order at a point. The curvature is minus the Hessian, dense or sparse."""
 
     x: np.ndarray
     value: np.ndarray
     gradient: np.ndarray
-    curvature: Any
+    curvature: DenseOrSparse
 
 
 @dataclass(frozen=True)
-class Summit:
+class NewtonResult:
     """Where an ascent ended, and the Newton step that it would have taken next."""
 
-    at: Local
+    at: Expansion
     step: np.ndarray
     converged: np.ndarray
 
 
 @np.errstate(all="ignore")
-def climb(
-    surface: Callable[[np.ndarray], Local],
+def newton(
+    objective: Callable[[np.ndarray], Expansion],
     start: np.ndarray,
     *,
     tolerance: float,
-    basis: Any = None,
+    basis: DenseOrSparse | None = None,
     limited: slice = slice(None),
     iterations: int = 200,
-) -> Summit:
-    """Climb until a full step promises under `tolerance` / 2, moving only in the span of `basis`'s columns.
+) -> NewtonResult:
+    """Ascend until a full step promises under `tolerance` / 2, moving only in the span of `basis`'s columns.
 
     `limited` picks the entries, of order 1, that set the limit on a step's length.
     """
-    here = surface(start)
+    here = objective(start)
     stuck, stretch = ~_usable(here), np.ones(start.shape[:-1])
     for remaining in reversed(range(iterations + 1)):
         if basis is None:
@@ -58,7 +63,7 @@ def climb(
         length = np.where(active, np.minimum(stretch, reach / np.abs(step[..., limited]).max(axis=-1)), 0)
         rounding = 1e-14 * (np.abs(here.value) + 100)
         for attempt in range(_BACKTRACKS + 1):
-            trial = surface(here.x + np.where(length[..., None] > 0, length[..., None] * step, 0))
+            trial = objective(here.x + np.where(length[..., None] > 0, length[..., None] * step, 0))
             gain = trial.value - here.value
             refused = (length > 0) & ~(_usable(trial) & (gain >= 1e-4 * length * promise - rounding))
             if not refused.any():
@@ -69,17 +74,17 @@ def climb(
         stretch = np.where((promise > 100) & (gain > 0.6 * promise), 2 * stretch, 1.0)
         here = trial
     # Rounding in a large sum can end the search just short of the tolerance.
-    return Summit(here, step, _usable(here) & (promise <= np.where(stuck, max(tolerance, 1e-6), tolerance)))
+    return NewtonResult(here, step, _usable(here) & (promise <= np.where(stuck, max(tolerance, 1e-6), tolerance)))
 
 
-def _usable(local: Local) -> np.ndarray:
-    curvature = local.curvature
+def _usable(expansion: Expansion) -> np.ndarray:
+    curvature = expansion.curvature
     total = curvature.sum(axis=(-1, -2)) if isinstance(curvature, np.ndarray) else curvature.data.sum()
-    return np.isfinite(local.value + local.gradient.sum(axis=-1) + total)
+    return np.isfinite(expansion.value + expansion.gradient.sum(axis=-1) + total)
 
 
-def solve(curvature: Any, gradient: np.ndarray) -> np.ndarray:
-    """The Newton step, turned uphill where the surface is not concave."""
+def solve(curvature: DenseOrSparse, gradient: np.ndarray) -> np.ndarray:
+    """The Newton step, turned uphill where the objective is not concave."""
     if isinstance(curvature, np.ndarray):
         root = inverse_root(curvature)
         return np.matvec(root, np.vecmat(gradient, root))
@@ -95,7 +100,7 @@ def inverse_root(curvature: np.ndarray) -> np.ndarray:
     return vectors / sizes / np.sqrt(np.maximum(np.abs(eigenvalues), 1e-15))[..., None, :]
 
 
-def solve_sparse(curvature: Any, targets: np.ndarray) -> np.ndarray:
+def solve_sparse(curvature: DenseOrSparse, targets: np.ndarray) -> np.ndarray:
     """The inverse of a sparse curvature times `targets`, with as much added to its diagonal as makes it definite."""
     from scipy import sparse
     from scipy.sparse.linalg import cg, splu

@@ -5,9 +5,9 @@ from collections.abc import Iterable
 import numpy as np
 from scipy.special import ndtri
 
-from unitreg.inference.optimise.mle import complement_basis, highest
+from unitreg.inference.optimise.log_likelihood import LogLikelihood
+from unitreg.inference.optimise.mle import best_ascent, complement_basis
 from unitreg.inference.optimise.newton import solve
-from unitreg.inference.optimise.surface import Surface
 from unitreg.inference.outcomes import Optimum
 from unitreg.inference.problem import Problem
 from unitreg.regression import Regression
@@ -21,7 +21,7 @@ class _Profile:
 
     def __init__(self, regression: Regression, optimum: Optimum, index: int) -> None:
         self.problem = Problem(regression)
-        self.surface = Surface(self.problem)
+        self.objective = LogLikelihood(self.problem)
         self.functional = self.problem.to_raw[index]
         self.unit = float(np.linalg.norm(self.functional))
         self.basis = complement_basis(self.functional[None])
@@ -31,37 +31,37 @@ class _Profile:
         for _ in range(_MOST_STAGES):
             nearest = min(self.done, key=lambda value: abs(value - target))
             stage, start = self._towards(nearest, target)
-            summit, _ = highest(self.surface, start, self.basis)
-            if not np.isfinite(summit.at.value):
+            result, _ = best_ascent(self.objective, start, self.basis)
+            if not np.isfinite(result.at.value):
                 break
-            self.done[stage] = summit.at.x
+            self.done[stage] = result.at.x
             if stage == target:
-                return float(summit.at.value) + self.problem.log_jacobian
+                return float(result.at.value) + self.problem.log_jacobian
         return -np.inf
 
     def _towards(self, known: float, target: float) -> tuple[float, np.ndarray]:
         """The value nearest `target`, and a start for it, that is not far down a steep side of the likelihood."""
-        here, straight = self.surface(self.done[known]), self.functional / self.unit**2
+        here, straight = self.objective(self.done[known]), self.functional / self.unit**2
         # The other coefficients follow as the curvature says, unless straight ahead is better.
         across = self.basis.T @ here.curvature
         ways = straight - self.basis @ solve(across @ self.basis, across @ straight), straight
         for halvings in range(_MOST_STAGES):
             stage = known + (target - known) / 2**halvings if halvings else target
-            starts = (self.surface(self._lifted(here.x + (stage - known) * way)) for way in ways)
-            start = max(starts, key=lambda local: float(local.value))
-            if self.surface.positive or start.value > here.value - 1e6 * self.problem.whole.rows:
+            starts = (self.objective(self._lifted(here.x + (stage - known) * way)) for way in ways)
+            start = max(starts, key=lambda at: float(at.value))
+            if self.objective.positive or start.value > here.value - 1e6 * self.problem.whole.rows:
                 break
         return stage, start.x
 
     def _lifted(self, x: np.ndarray) -> np.ndarray:
         """`x`, moved within the profile's plane to where a link that needs it has a positive predictor."""
-        if not self.surface.positive or self.surface.location(x).min() > 0:
+        if not self.objective.positive or self.objective.location(x).min() > 0:
             return x
         from scipy.optimize import linprog
 
         rows, unit = self.problem.whole, self.problem.regression.scalings["mu"].unit
-        columns, where = rows.parts[0].columns.T / unit, rows.parts[0].where
-        room = columns @ x[where] + rows.offsets.get("mu", 0.0) / unit
+        columns, where = rows.columns.T / unit, rows.parts[0].where
+        room = columns @ x[where] + rows.offset("mu") / unit
         moves = columns @ self.basis[where]
         costs, limits = np.ones(2 * moves.shape[1]), -np.hstack([moves, -moves])
         found = linprog(costs, limits, room - 1e-4)  # the least move that leaves some room on every row

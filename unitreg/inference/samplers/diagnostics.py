@@ -6,10 +6,23 @@ import numpy as np
 from scipy.special import ndtri
 
 from unitreg.errors import some
+from unitreg.regression import Regression
 
 MOST_R_HAT, LEAST_ESS = 1.01, 400
 _EFFECTS_CHECKED = 6
 _TAIL = 0.89  # ArviZ's default
+
+
+def assess(
+    regression: Regression, values: np.ndarray, stats: Mapping[str, np.ndarray]
+) -> tuple[dict[str, np.ndarray], tuple[str, ...]]:
+    """The diagnostics of the summary's rows, and what is wrong with them or with those of the slowest effects."""
+    layout, effects = regression.layout, values[..., regression.layout.n_global :]
+    chosen = slowest(effects) if layout.terms else np.arange(0)
+    found = diagnose(np.concatenate([regression.report(values), effects[..., chosen]], axis=-1))
+    labels = [*layout.labels, *np.array(layout.effect_labels, dtype=object)[chosen]]
+    problems = problems_of(labels, found, int(np.sum(stats.get("diverging", 0))))
+    return {name: column[: len(layout.labels)] for name, column in found.items()}, problems
 
 
 @np.errstate(all="ignore")

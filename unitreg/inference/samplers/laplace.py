@@ -22,7 +22,7 @@ def sample_laplace(whitened: Whitened, draws: int, chains: int, seed: int, progr
     problem, layout = whitened.problem, whitened.layout
     rng, wanted = np.random.default_rng(seed), chains * draws
     z = rng.standard_normal((max(wanted, _FEWEST_PROPOSALS), layout.size))
-    evaluate = whitened.tape.values(whitened.point, logp=True)
+    evaluate = whitened.log_density(whitened.x)
     batches = []
     progress.begin("Weighting", len(z), "draws")
     with ThreadPoolExecutor(cores()) as threads:

@@ -1,119 +1,80 @@
-"""NUTS in the whitened coordinates, run again with more care for as long as the diagnostics call for it."""
+"""NUTS on our own machine code, in the whitened coordinates."""
 
-from functools import partial
-from typing import NamedTuple
+from collections.abc import Callable
 
 import numpy as np
 
-from unitreg.compiler.machine import Compiled, Tape
+from unitreg.compiler.machine.tape import Compiled
 from unitreg.errors import ModelError
+from unitreg.inference.geometry.mode import TOO_NARROW
 from unitreg.inference.geometry.whitened import Whitened
-from unitreg.inference.optimise.mode import TOO_NARROW
 from unitreg.inference.outcomes import Draws
-from unitreg.inference.samplers.diagnostics import LEAST_ESS, MOST_R_HAT, diagnose, problems_of, slowest
+from unitreg.inference.samplers.diagnostics import assess
 from unitreg.inference.samplers.nutpie_bridge import run_nuts
+from unitreg.inference.samplers.retries import Tuning, with_retries
 from unitreg.progress import Progress
-from unitreg.regression import Layout
-
-
-class Effort(NamedTuple):
-    tune: int
-    target_accept: float
-    thin: int
-
 
 # On a normal density in few dimensions, steps of about 1 give as many effective draws in 3 steps as the usual
 # acceptance rate gives in 6. With more dimensions too many such steps are refused.
-_FEW_DIMENSIONS, _LONG_STEPS, _USUAL_STEPS = 16, Effort(80, 0.55, 1), Effort(100, 0.8, 1)
-_LADDER = (
-    Effort(250, 0.9, 1),
-    Effort(500, 0.96, 2),
-    Effort(1000, 0.99, 3),
-    Effort(1000, 0.998, 4),
-    Effort(1500, 0.9997, 4),
+_FEW_DIMENSIONS, _LONG_STEPS, _USUAL_STEPS = 16, Tuning(80, 0.55, 1), Tuning(100, 0.8, 1)
+_CAREFUL = (
+    Tuning(250, 0.9, 1),
+    Tuning(500, 0.96, 2),
+    Tuning(1000, 0.99, 3),
+    Tuning(1000, 0.998, 4),
+    Tuning(1500, 0.9997, 4),
 )
-_HOPELESS_STEPS = 400  # per draw on average; more effort would take long and not help
-_MOST_WORK = 5e10  # rows times gradients in one run, a minute or two; the next would take several times that
-_FULL_RUN = 1000  # fewer draws than this fail the checks by chance, which is no reason to run again
+_STEEPEST = 1e150
 
 
 def sample_nuts(whitened: Whitened, draws: int, chains: int, seed: int, progress: Progress) -> Draws:
     problem, layout = whitened.problem, whitened.layout
-    efforts = _efforts(whitened)
+    coordinates: np.ndarray | None = None  # the global ones of the run before, which whiten the next
 
-    failures: list[str] = []
-    for attempt, effort in enumerate(efforts):
-        stage = f"Sampling again with smaller steps (run {attempt + 1}; {failures[-1]})" if attempt else "Sampling"
-        progress.begin(stage, chains * (effort.tune + draws * effort.thin), "draws")
-        run = run_nuts(
-            whitened.tape.gradient(),
-            whitened.tape.values([*whitened.point, *range(Tape.input, Tape.input + layout.n_global)]),
-            partial(_dispersed_start, whitened.tape.values([], logp=True)),
-            chains=chains,
-            tune=effort.tune,
-            draws=draws * effort.thin,
-            target_accept=effort.target_accept,
-            seed=int(np.random.SeedSequence([seed, attempt]).generate_state(1)[0]),
-            progress=progress,
+    def run(tuning: Tuning, run_seed: int) -> Draws:
+        nonlocal whitened, coordinates
+        if coordinates is not None:
+            whitened = Whitened(whitened.geometry.rewhitened(coordinates))
+        tape, start = whitened.tape, _starts(whitened.tape.gradient(logp=True))
+        functions = tape.gradient(), tape.values(whitened.x, tape.inputs[: layout.n_global])
+        results, every = run_nuts(*functions, start, tuning, draws, chains, run_seed, progress)
+        kept, stats = results[:, :: tuning.thin], {name: stat[:, :: tuning.thin] for name, stat in every.items()}
+        stats["diverging"] = every["diverging"].reshape(chains, draws, -1).any(axis=-1)
+        values, coordinates = (
+            problem.raw(kept[..., : layout.size]),
+            kept[..., layout.size :].reshape(-1, layout.n_global),
         )
-        kept = run.results[:, :: effort.thin]
-        values = problem.raw(kept[..., : layout.size])
-        stats = {name: stat[:, :: effort.thin] for name, stat in run.stats.items()}
-        stats["diverging"] = run.stats["diverging"].reshape(chains, draws, -1).any(axis=-1)
-        effects = layout.n_global + slowest(values[..., layout.n_global :]) if layout.terms else np.arange(0)
-        found = diagnose(np.concatenate([problem.regression.report(values), values[..., effects]], axis=-1))
-        labels = [*layout.labels, *(_effect_label(layout, int(entry)) for entry in effects)]
-        divergences = int(stats["diverging"].sum())
-        problems = problems_of(labels, found, divergences)
-        # A chain that stands still, or diverges at most steps, has explored nothing.
-        stuck = not np.isfinite(values).all() or 2 * divergences > chains * draws or not _moved(values)
-        too_short_to_tell = chains * draws < _FULL_RUN and not divergences
-        if too_short_to_tell and np.nanmin(found["ess_bulk"], initial=LEAST_ESS) >= 0.05 * chains * draws:
-            break
-        work = float(run.stats["n_steps"].sum()) * problem.whole.rows
-        if stuck and (attempt > 1 or not np.isfinite(values).all()):
-            break
-        if not problems or stats["n_steps"].mean() > _HOPELESS_STEPS or (attempt and work > _MOST_WORK):
-            break
-        failures.append(_failure(found, divergences))
-        whitened = Whitened(whitened.geometry.rewhitened(kept[..., layout.size :].reshape(-1, layout.n_global)))
-    if stuck:
-        raise ModelError(f"The sampler could not move through this posterior. {TOO_NARROW}")
-    diagnostics = {name: column[: len(layout.labels)] for name, column in found.items()}
-    return Draws(values, stats, diagnostics, problems, "nuts", seed, retries=tuple(failures[:attempt]))
+        return Draws(values, stats, *assess(problem.regression, values, stats), "nuts", seed)
+
+    return with_retries(run, _tunings(whitened), problem.regression, draws, chains, seed, progress)
 
 
-def _moved(values: np.ndarray) -> bool:
-    """Whether the typical parameter varies within the chains by more than a sliver of its range between them."""
-    within, between = np.ptp(values, axis=1).max(axis=0), np.ptp(values, axis=(0, 1))
-    return bool(np.mean(within > 1e-3 * between) > 0.5 and within.all())
-
-
-def _failure(found: dict[str, np.ndarray], divergences: int) -> str:
-    if divergences:
-        return f"{divergences:,} of the draws diverged"
-    if (found["r_hat"] > MOST_R_HAT).any():
-        return f"R-hat was {np.nanmax(found['r_hat']):.3f}"
-    return "there were too few effective draws"
-
-
-def _efforts(whitened: Whitened) -> tuple[Effort, ...]:
-    if whitened.layout.terms or whitened.geometry.near_wall:
-        return _LADDER
+def _tunings(whitened: Whitened) -> tuple[Tuning, ...]:
+    if whitened.layout.terms or whitened.geometry.near_bound:
+        return _CAREFUL
     skew = np.abs(whitened.falls(3.0) / (3.0**2 / 2) - 1).max(initial=0)
     if skew > 0.5:
-        return _LADDER
-    return (_LONG_STEPS if skew < 0.2 and whitened.layout.size <= _FEW_DIMENSIONS else _USUAL_STEPS, *_LADDER)
+        return _CAREFUL
+    return (_LONG_STEPS if skew < 0.2 and whitened.layout.size <= _FEW_DIMENSIONS else _USUAL_STEPS, *_CAREFUL)
 
 
-def _dispersed_start(log_density: Compiled, seed: int) -> np.ndarray:
-    """A point spread wider than the posterior, but not so far up a steep side that the first steps all diverge."""
-    z = np.random.default_rng(seed).uniform(-2, 2, log_density.size)
-    floor = log_density(0 * z[None])[0, 0] - 20 - 3 * len(z)
-    return next((point for point in z * 0.7 ** np.arange(12)[:, None] if log_density(point[None])[0, 0] > floor), 0 * z)
+def _starts(gradient: Compiled) -> Callable[[int], np.ndarray]:
+    """Points spread wider than the posterior, but not so far up a steep side that the first steps all diverge.
 
+    Each is checked, because a chain that finds no start makes nutpie free the model under the other chains.
+    """
 
-def _effect_label(layout: Layout, entry: int) -> str:
-    term = next(term for term in layout.terms if term.coefficients.start <= entry < term.coefficients.stop)
-    effect, level = divmod(entry - term.coefficients.start, len(term.levels))
-    return f"{term.name}[{term.levels[level]}]" + ("" if term.smooth else f"'s {term.effects[effect]}")
+    def height(z: np.ndarray) -> float:
+        found = gradient(z[None])[0]
+        return found[0] if (np.abs(found) < _STEEPEST).all() else -np.inf
+
+    centre = np.zeros(gradient.size)
+    least = height(centre) - 20 - 3 * gradient.size
+    if not np.isfinite(least):
+        raise ModelError(f"The sampler found no point with a finite density and gradient. {TOO_NARROW}")
+
+    def start(seed: int) -> np.ndarray:
+        points = np.random.default_rng(seed).uniform(-2, 2, gradient.size) * 0.7 ** np.arange(12)[:, None]
+        return next((z for z in points if height(z) > least), centre)
+
+    return start

@@ -1,20 +1,69 @@
-"""The penalised part of ``s(x)``: a natural cubic spline, in coordinates where its penalty is the identity.
+"""``s(x)``: a straight line, and a natural cubic spline in coordinates where its penalty is the identity.
 
 Such a spline is, up to a straight line, its second derivative: piecewise linear and zero at the end
 knots. Working from that keeps the penalty well conditioned however unevenly the knots fall.
 """
 
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Self, TypedDict
 
 import numpy as np
 
 from unitreg.errors import DataError
+from unitreg.formulas import limits
+from unitreg.formulas.design_matrix import ColumnBuilder, require_distinct
+from unitreg.formulas.expressions import Expression
+from unitreg.formulas.functions import Signature, one_of, whole
+from unitreg.formulas.predictors import Predictor
+from unitreg.tables.columns import require_finite
+from unitreg.terms.matrices import Dense
+from unitreg.terms.structure import Structure
+from unitreg.terms.term import RandomTerm
 
 DEFAULT_KNOTS = 10
 
 
-def learn_smooth(name: str, x: np.ndarray, n_knots: int, weights: np.ndarray | None) -> dict[str, Any]:
-    """What `smooth_basis` needs to know about the fitted rows, as plain JSON values."""
+@dataclass(frozen=True, eq=False)
+class SmoothTerm(RandomTerm):
+    """The spline, whose levels are its basis functions."""
+
+    function = "s"
+    signature = Signature(1, {"k": whole(3, limits.SPLINE_SIZE), "bs": one_of("cr")})
+
+    @classmethod
+    def build(cls, predictor: Predictor, columns: ColumnBuilder) -> list[Self]:
+        require_distinct([_name(call) for call in cls.calls(predictor)], "Give the smooth once.")
+        return [cls._of(call, columns) for call in cls.calls(predictor)]
+
+    @classmethod
+    def unpenalised(cls, call: Expression, predictor: Predictor) -> Expression | None:
+        """The straight line, unless that is a term already."""
+        return None if call.arguments in predictor.terms else replace(call, function="I", label=_name(call), options={})
+
+    @classmethod
+    def _of(cls, call: Expression, columns: ColumnBuilder) -> Self:
+        evaluator, name, n_knots = columns.evaluator, _name(call), call.options.get("k", DEFAULT_KNOTS)
+        columns.reserve(n_knots - 2)
+        x = evaluator.numbers(call.arguments[0])
+        basis = _basis(x, evaluator.remember(call.key, lambda: _learn(name, x, n_knots, evaluator.weights)))
+        require_finite(basis, name, columns.index)
+        return cls(name, Dense(basis), (name,), tuple(str(k + 1) for k in range(basis.shape[1])), Structure())
+
+
+class _Spline(TypedDict):
+    start: float
+    span: float
+    knots: list[float]
+    curvature: list[list[float]]
+    line: list[list[float]]
+
+
+def _name(call: Expression) -> str:
+    return f"s({call.arguments[0].label})"
+
+
+def _learn(name: str, x: np.ndarray, n_knots: int, weights: np.ndarray | None) -> _Spline:
+    """What `_basis` needs to know about the fitted rows, as plain JSON values."""
     distinct = np.unique(x)
     start, span = distinct[0], distinct[-1] - distinct[0]
     knots = np.unique(np.quantile((distinct - start) / span, np.linspace(0, 1, min(n_knots, len(distinct)))))
@@ -45,7 +94,7 @@ def learn_smooth(name: str, x: np.ndarray, n_knots: int, weights: np.ndarray | N
     }
 
 
-def smooth_basis(x: np.ndarray, state: dict[str, Any]) -> np.ndarray:
+def _basis(x: np.ndarray, state: _Spline) -> np.ndarray:
     """The n x q penalised basis at `x`."""
     unit = (x - state["start"]) / state["span"]
     level, slope = np.array(state["line"], dtype=float)

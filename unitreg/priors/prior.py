@@ -5,7 +5,7 @@ import math
 import numbers
 from collections.abc import Mapping
 from functools import cache
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -14,7 +14,16 @@ from unitreg.errors import ModelError, suggestion
 from unitreg.families.namespace import Array
 from unitreg.families.special import log_ndtr
 
+if TYPE_CHECKING:
+    from pymc import Continuous
+
 _LONGEST = 500
+# Those of the default priors, which are known without loading PyMC.
+_SUPPORTS: dict[tuple[str, ...], tuple[float, float]] = {
+    ("Beta", "alpha", "beta"): (0.0, 1.0),
+    ("Gamma", "alpha", "beta"): (0.0, math.inf),
+    ("HalfStudentT", "nu", "sigma"): (0.0, math.inf),
+}
 _UNUSABLE = {
     "Interpolated": "its arguments are not single numbers",
     "LogitNormal": "PyMC declares no support for it",
@@ -60,6 +69,9 @@ class Prior:
         normal = self.normal("Normal") or self.normal("LogNormal")
         if normal and math.isfinite(normal[0]) and 0 < normal[1] < math.inf:
             return (-math.inf if self.name == "Normal" else 0.0, math.inf)
+        known = _SUPPORTS.get((self.name, *sorted(self.arguments)))
+        if known and all(0 < value < math.inf for value in self.arguments.values()):
+            return known
         return _checked_support(self)
 
     def normal(self, name: str) -> tuple[float, float] | None:
@@ -69,7 +81,7 @@ class Prior:
         return None
 
 
-def as_prior(given: Any) -> Prior:
+def as_prior(given: Prior | str) -> Prior:
     """A `Prior` from itself or from text such as "Normal(0, 1)". The text is parsed, never run."""
     if isinstance(given, Prior):
         return given
@@ -93,7 +105,7 @@ def as_prior(given: Any) -> Prior:
 
 
 @float64()
-def pymc_class(name: str) -> Any:
+def pymc_class(name: str) -> "type[Continuous]":
     from pymc.distributions import continuous
 
     names = set(continuous.__all__) - set(_UNUSABLE)

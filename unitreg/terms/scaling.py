@@ -5,8 +5,6 @@ from functools import cached_property
 
 import numpy as np
 
-from unitreg.terms.blocks import Block
-
 
 def median(values: np.ndarray, weights: np.ndarray | None) -> float:
     """The lower median, under which a weight of 2 equals a repeated row."""
@@ -38,21 +36,22 @@ def usual_departure(column: np.ndarray, weights: np.ndarray | None) -> float:
 class Scaling:
     """One predictor's columns, standardised: coefficients of order 1 on them are of ordinary size."""
 
-    block: Block
+    X: np.ndarray
+    has_intercept: bool
     unit: float  # an ordinary amount of the predictor
     means: np.ndarray
     shifts: np.ndarray
     spreads: np.ndarray
 
     @classmethod
-    def of(cls, block: Block, unit: float, weights: np.ndarray | None) -> "Scaling":
-        if not block.modelled:
-            return cls(block, unit, np.ones(1), np.zeros(1), np.ones(1))
-        means = np.array([np.average(column, weights=weights) for column in block.X.T])
+    def of(cls, X: np.ndarray, has_intercept: bool, unit: float, weights: np.ndarray | None) -> "Scaling":
+        if has_intercept and X.shape[1] == 1:
+            return cls(X, True, unit, np.ones(1), np.zeros(1), np.ones(1))
+        means = np.array([np.average(column, weights=weights) for column in X.T])
         shifts = np.zeros_like(means)
-        if block.has_intercept:
+        if has_intercept:
             shifts[1:] = means[1:]
-        return cls(block, unit, means, shifts, np.array([spread(column, weights) for column in block.X.T]))
+        return cls(X, has_intercept, unit, means, shifts, np.array([spread(column, weights) for column in X.T]))
 
     def standardise(self, columns: np.ndarray) -> np.ndarray:
         result = columns - self.shifts
@@ -69,30 +68,27 @@ class Scaling:
     @cached_property
     def level(self) -> np.ndarray:
         """Raw coefficients that make the predictor 1 on every row, or as near to it as the columns allow."""
-        if self.block.has_intercept:
+        if self.has_intercept:
             return np.eye(len(self.spreads))[0]
-        return np.linalg.lstsq(self.block.X / self.spreads, np.ones(len(self.block.X)))[0] / self.spreads
+        return np.linalg.lstsq(self.X / self.spreads, np.ones(len(self.X)))[0] / self.spreads
 
-    def aliased(self, rows: np.ndarray | slice) -> list[str]:
-        """The columns that, on `rows`, are combinations of the columns before them."""
-        if not self.block.modelled:
-            return []
-        kept, _ = _independent(self._gram(rows, None))
-        return [label for label, keep in zip(self.block.labels, kept, strict=True) if not keep]
+    def aliased(self, X: np.ndarray) -> np.ndarray:
+        """Which of the columns are, on the rows `X`, combinations of the columns before them."""
+        return ~_independent(self._gram(X, None))[0]
 
     def collinearity(self, weights: np.ndarray | None) -> np.ndarray:
         """Each column's variance inflation factor, less what chance alone gives. It is 1 for an aliased column."""
         factors = np.ones(len(self.spreads))
         if len(factors) > 1:
-            gram = self._gram(slice(None), weights)
+            gram = self._gram(self.X, weights)
             kept, root = _independent(gram)
-            count = len(self.block.X) if weights is None else weights.sum()
+            count = len(self.X) if weights is None else weights.sum()
             chance = max(1 - kept.sum() / count, 0.0)
             factors[kept] = chance * gram.diagonal()[kept] * np.square(np.linalg.inv(root)).sum(axis=0)
         return factors
 
-    def _gram(self, rows: np.ndarray | slice, weights: np.ndarray | None) -> np.ndarray:
-        columns = self.standardise(self.block.X[rows])
+    def _gram(self, X: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
+        columns = self.standardise(X)
         columns *= (1.0 if weights is None else np.sqrt(weights)[:, None]) / self.unit
         return columns.T @ columns
 

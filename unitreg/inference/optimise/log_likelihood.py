@@ -6,11 +6,10 @@ curvature is a sparse matrix; without them, points may carry a leading axis of r
 
 from dataclasses import dataclass
 from itertools import combinations_with_replacement
-from typing import Any
 
 import numpy as np
 
-from unitreg.inference.optimise.newton import Local
+from unitreg.inference.optimise.newton import DenseOrSparse, Expansion
 from unitreg.inference.problem import Problem, Segment
 
 _CHUNK = 8192  # rows at a time, so that a program's temporaries stay in cache
@@ -19,28 +18,22 @@ _SOFTNESS = 4  # the barrier is the log of (Σ η^-4)^(-1/4), a smooth stand-in 
 
 class _Chunk:
     def __init__(self, segment: Segment, predictors: tuple[str, ...]) -> None:
-        self.parts, self.offsets = segment.parts, segment.offsets
-        self.matrices = [part.matrix() for part in segment.parts]
-        self.blur: np.ndarray | None = None
+        self.predictors = segment.predictors
+        self.parts = [part for part in segment.parts if part.where.stop > part.where.start]
+        self.matrices = [part.matrix.columns for part in self.parts]
+        self.spread: np.ndarray | None = None  # of mu's predictor, to average over
         self.shape = segment.data["y"].shape
         pairs = [f"d:{a}:{b}" for a in predictors for b in predictors]
         self.program = segment.program.bind(segment.data, ["logp", *(f"d:{name}" for name in predictors), *pairs])
 
-    def predictors(self, x: np.ndarray) -> dict[str, np.ndarray]:
-        eta = dict(self.offsets)
-        for part, matrix in zip(self.parts, self.matrices, strict=True):
-            share = x[..., part.where] if part.constant else (x[..., None, part.where] @ matrix)[..., 0, :]
-            eta[part.predictor] = eta[part.predictor] + share if part.predictor in eta else share
-        return eta
-
-    def rows(self, eta: dict[str, np.ndarray]) -> dict[str, Any]:
+    def rows(self, eta: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
         """Each row's log-likelihood and its derivatives."""
-        if self.blur is None:
+        if self.spread is None:
             return self.program(eta)
-        above, below = (self.program(eta | {"mu": eta["mu"] + shift}) for shift in (self.blur, -self.blur))
+        above, below = (self.program(eta | {"mu": eta["mu"] + shift}) for shift in (self.spread, -self.spread))
         return {name: (above[name] + below[name]) / 2 for name in above}
 
-    def by_row(self, values: Any) -> np.ndarray:
+    def by_row(self, values: np.ndarray) -> np.ndarray:
         return values if np.shape(values) == self.shape else np.broadcast_to(values, self.shape)
 
 
@@ -50,7 +43,7 @@ class _Barrier:
     slopes: list[np.ndarray]  # of the barrier in each row's predictor, chunk by chunk
 
 
-class Surface:
+class LogLikelihood:
     """The log-likelihood on the family's own scale, which is -inf wherever a link needs η > 0 and lacks it."""
 
     def __init__(self, problem: Problem) -> None:
@@ -64,41 +57,41 @@ class Surface:
             for segment in problem.segments
             for first in range(0, segment.rows, size)
         ]
-        self._pairs = list(combinations_with_replacement(enumerate(problem.whole.parts), 2))
+        self._pairs = list(combinations_with_replacement(enumerate(self._chunks[0].parts), 2))
 
-    def blur(self, x: np.ndarray, variances: np.ndarray) -> None:
+    def average_over(self, x: np.ndarray, variances: np.ndarray) -> None:
         """From now on, average each row over the uncertainty that entries with these `variances` leave in `mu`.
 
         Taken as known, enough effects fit the rows exactly, and the shape runs off to match.
         """
         for chunk in self._chunks:
             shares = zip(chunk.parts, chunk.matrices, strict=True)
-            chunk.blur = np.sqrt(sum(variances[part.where] @ (m * m) for part, m in shares if part.predictor == "mu"))
+            chunk.spread = np.sqrt(sum(variances[part.where] @ (m * m) for part, m in shares if part.predictor == "mu"))
             if self.positive:
-                chunk.blur = np.minimum(chunk.blur, chunk.predictors(x)["mu"] / 3)
+                chunk.spread = np.minimum(chunk.spread, chunk.predictors(x)["mu"] / 3)
 
     def location(self, x: np.ndarray) -> np.ndarray:
         """`mu`'s predictor on every row, in the design's order."""
-        by_kind = np.concatenate([chunk.predictors(x)["mu"] for chunk in self._chunks])
+        by_kind = np.concatenate([chunk.by_row(chunk.predictors(x)["mu"]) for chunk in self._chunks])
         found = np.empty_like(by_kind)
         found[np.argsort(self.problem.kinds, kind="stable")] = by_kind
         return found
 
     @np.errstate(all="ignore")
-    def __call__(self, x: np.ndarray, barrier: float = 0.0) -> Local:
+    def __call__(self, x: np.ndarray, barrier: float = 0.0) -> Expansion:
         """`barrier` weights a term that keeps a positive predictor off zero, and does nothing under other links."""
         etas = [chunk.predictors(x) for chunk in self._chunks]
         if self.positive and x.ndim == 1 and not self.layout.terms and min(eta["mu"].min() for eta in etas) <= 0:
-            return Local(x, np.array(-np.inf), 0 * x, np.zeros((len(x), len(x))))  # most of a search along the wall
-        wall = _barrier([eta["mu"] for eta in etas]) if self.positive else None
-        value = np.zeros(x.shape[:-1]) if wall is None else barrier * wall.value
+            return Expansion(x, np.array(-np.inf), 0 * x, np.zeros((len(x), len(x))))  # most of a search along η = 0
+        penalty = _barrier([eta["mu"] for eta in etas]) if self.positive else None
+        value = np.zeros(x.shape[:-1]) if penalty is None else barrier * penalty.value
         gradient, push = np.zeros_like(x), 0.0
-        blocks: dict[tuple[int, int], Any] = {}
+        blocks: dict[tuple[int, int], DenseOrSparse] = {}
         for number, (chunk, eta) in enumerate(zip(self._chunks, etas, strict=True)):
             rows = chunk.rows(eta)
-            if wall is not None and barrier:
-                slope = wall.slopes[number]
-                # The dense rank-one term below takes back all but 1 of this along the nearest wall.
+            if penalty is not None and barrier:
+                slope = penalty.slopes[number]
+                # The dense rank-one term below takes back all but 1 of this along the nearest row.
                 stiffness = 1 if self.layout.terms else _SOFTNESS + 1
                 rows["d:mu"] = rows["d:mu"] + barrier * slope
                 rows["d:mu:mu"] = rows["d:mu:mu"] - barrier * stiffness * slope / eta["mu"]
@@ -114,9 +107,9 @@ class Surface:
                 blocks[i, j] = blocks[i, j] - block if (i, j) in blocks else -block
         if np.ndim(push) and not self.layout.terms:
             blocks[0, 0] -= barrier * _SOFTNESS * push * np.swapaxes(push, -1, -2)
-        return Local(x, np.where(np.isnan(value), -np.inf, value), gradient, self._assembled(blocks, x.shape))
+        return Expansion(x, np.where(np.isnan(value), -np.inf, value), gradient, self._assembled(blocks, x.shape))
 
-    def _assembled(self, blocks: dict[tuple[int, int], Any], shape: tuple[int, ...]) -> Any:
+    def _assembled(self, blocks: dict[tuple[int, int], DenseOrSparse], shape: tuple[int, ...]) -> DenseOrSparse:
         if not self.layout.terms:
             curvature = np.empty((*shape, shape[-1]))
             for (i, first), (j, second) in self._pairs:
