@@ -2,6 +2,7 @@
 
 import ast
 from collections import defaultdict
+from functools import cache
 from graphlib import TopologicalSorter
 from importlib.util import resolve_name
 from pathlib import Path
@@ -35,13 +36,19 @@ LAYERS = [
 ]
 RANK = {part: rank for rank, layer in enumerate(LAYERS) for part in layer}
 PARTS = sorted({path.relative_to(ROOT).parts[0] for path in ROOT.rglob("*.py")} - {"__init__.py"})
+WANTED = ast.Import | ast.ImportFrom | ast.Compare | ast.MatchValue
 FAMILY_NAMES = {*FAMILIES, *FORMS, *map(str.lower, FORMS)}
 
 
+@cache
 def nodes(part):
+    return [(path, node) for path, node in every_node(part) if isinstance(node, WANTED)]
+
+
+def every_node(part):
     for path in (ROOT / part).rglob("*.py") if (ROOT / part).is_dir() else [ROOT / part]:
-        for node in ast.walk(ast.parse(path.read_bytes())):
-            yield path.relative_to(ROOT.parent), node
+        relative = path.relative_to(ROOT.parent)
+        yield from ((relative, node) for node in ast.walk(ast.parse(path.read_bytes())))
 
 
 def imported(path, node):

@@ -52,7 +52,9 @@ def test_first_and_second_derivatives_in_every_argument(name):
         found = program.bind({}, program.outputs)(dict(zip(inputs, map(np.float64, point), strict=True)))
         for by in (by for order in range(3) for by in combinations_with_replacement(inputs, order)):
             expected = float(mp.diff(reference, point, [by.count(argument) for argument in inputs]))
-            assert found[":".join(("d", *by)) if by else "logp"] == pytest.approx(expected, rel=1e-6, abs=0), by
+            # Differences in the shapes are good to about 1e-9 of the function, however small the derivative.
+            close = pytest.approx(expected, rel=1e-6, abs=1e-9 * abs(found["logp"]))
+            assert found[":".join(("d", *by)) if by else "logp"] == close, by
 
 
 def test_a_derivative_that_does_not_exist_is_an_error():

@@ -46,7 +46,7 @@ class Segment:
 
     def take(self, rows: Positions) -> "Segment":
         data = {name: value[..., rows] if np.ndim(value) else value for name, value in self.data.items()}
-        parts = tuple(replace(part, matrix=part.matrix.take(rows)) for part in self.parts)
+        parts = tuple(replace(part, matrix=part.matrix.take(rows, isinstance(rows, slice))) for part in self.parts)
         return Segment(self.program, data["y"].shape[-1], parts, data)
 
     def predictors(self, x: Array) -> dict[str, Array]:

@@ -6,7 +6,7 @@ against the array namespace, so NumPy, PyTensor and the kernel all run them.
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import ClassVar
 
 import numpy as np
@@ -19,7 +19,7 @@ type Smallest = Callable[[Array], Array]
 """The least of `mu`'s predictor over the fitted rows, given flat vectors."""
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True)
 class PlacedPrior:
     """A prior that determines entry `index` of the flat vector. This class places it on the entry itself."""
 
@@ -121,11 +121,11 @@ class OnPartialCorrelation(OnShare):
     note = " on (1 + the partial correlation) / 2, which makes LKJ(2)"
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True)
 class AtMeans(PlacedPrior):
     """An intercept's prior, on the predictor where each column has its mean."""
 
-    means: np.ndarray
+    means: np.ndarray = field(compare=False)
 
     on, note, joint = "centre", " on the predictor at the covariates' means", True
 

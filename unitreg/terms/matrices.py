@@ -35,8 +35,11 @@ class Matrix(ABC):
     def times(self, coefficients: Array) -> Array:
         """The product (..., rows) with `coefficients` (..., columns)."""
 
-    def take(self, rows: Positions) -> Self:
-        return replace(self, **{name: _take(array, rows) for name, array in self.arrays.items()})
+    def take(self, rows: Positions, view: bool = False) -> Self:
+        """Some rows, in Fortran order unless they may be a `view`."""
+        chosen = {name: array[rows] if array.ndim == 1 else array.mT[..., rows] for name, array in self.arrays.items()}
+        chosen = {name: array if view else np.ascontiguousarray(array) for name, array in chosen.items()}
+        return replace(self, **{name: array if array.ndim == 1 else array.mT for name, array in chosen.items()})
 
     def scaled(self, factors: np.ndarray) -> "Matrix":
         """The same with each row multiplied by its factor."""
@@ -79,7 +82,7 @@ class Ones(Dense):
     def times(self, coefficients: Array) -> Array:
         return coefficients
 
-    def take(self, rows: Positions) -> Self:
+    def take(self, rows: Positions, view: bool = False) -> Self:
         return self.of(len(self.X[rows]))
 
 
@@ -125,10 +128,3 @@ class Known(Matrix):
 
     def times(self, coefficients: Array) -> Array:
         return self.offset
-
-
-def _take(array: np.ndarray, rows: Positions) -> np.ndarray:
-    if array.ndim == 1:
-        return array[rows]
-    chosen = array.mT[..., rows]
-    return (chosen if isinstance(rows, slice) else np.ascontiguousarray(chosen)).mT

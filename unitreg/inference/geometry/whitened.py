@@ -70,7 +70,8 @@ class Whitened:
         directions = np.zeros((len(entries), self.layout.size))
         directions[:, entries] = self.geometry.root[np.ix_(entries, entries)]
         directions *= distance / np.linalg.norm(directions, axis=1, keepdims=True)
-        heights = self.log_density()(np.vstack([np.zeros(self.layout.size), directions, -directions]))[:, 0]
+        evaluate = self.tape.gradient(logp=True) if self.native else self.log_density()  # so that no more is compiled
+        heights = evaluate(np.vstack([np.zeros(self.layout.size), directions, -directions]))[:, 0]
         return np.nan_to_num(heights[0] - heights[1:], nan=np.inf).reshape(2, -1)
 
     def _follow(self, ridge: Ridge, position: Vector) -> None:
