@@ -115,3 +115,13 @@ def test_no_curve_where_the_link_is_undefined(data):
 def test_mistakes(lognormal, options, message):
     with pytest.raises((ur.ModelError, ur.DataError), match=message):
         ur.plots.quantiles(lognormal, **options)
+
+
+def test_a_thinned_scatter_keeps_a_rare_level_and_far_rows():
+    rng, n = np.random.default_rng(0), 100_000
+    data = {"x": np.r_[30, -20, rng.normal(size=n - 2)], "s": np.r_[["b"] * 3, rng.choice(["a", "c"], n - 3)]}
+    fit = ur.Model("y ~ x + s", data | {"y": np.r_[0.5, 0.51, 0.52, rng.beta(9, 9, n - 3)]}, "johnson_sb").fit_mle()
+    x, _ = drawn.points(ur.plots.quantiles(fit, "x").axes[0])
+    assert {30, -20} <= set(x) and len(x) < 23_000
+    places, _ = drawn.points(ur.plots.quantiles(fit, "s").axes[0])
+    assert np.count_nonzero(np.round(places) == 1) == 3

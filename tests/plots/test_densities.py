@@ -48,3 +48,23 @@ def test_on_a_log_axis_the_density_is_that_of_the_logarithm():
     y, found = ax.lines[0].get_data()
     assert ax.get_xscale() == "log"
     assert_allclose(found, stats.norm.pdf(np.log(y), *fit.summary().estimate))
+
+
+@pytest.mark.parametrize("formula", ["y ~ x + s", "y ~ x + s | x + s"])
+def test_the_mixture_over_many_rows_keeps_a_rare_level(formula):
+    rng, rare = np.random.default_rng(0), np.arange(6000) < 4
+    data = {"x": rng.normal(size=6000), "s": rare, "w": rng.uniform(0.2, 2, 6000)}
+    data["y"] = rng.lognormal(0.3 * data["x"] + 3 * rare, 0.3)
+    fit = ur.Model(formula, data, "lognormal", weights="w").fit_mle()
+    (y, cdf), (_, hazard) = (ax.lines[0].get_data() for ax in ur.plots.distribution(fit, kind=["cdf", "hazard"]).axes)
+    law = fit.regression.conditional(fit.point)
+    density, above = (np.average(np.exp(f(y[:, None])), 1, data["w"]) for f in (law.logpdf, law.logccdf))
+    assert_allclose(cdf, 1 - above, atol=5e-4)
+    assert_allclose(hazard, density / above, rtol=0.02)
+
+
+def test_a_band_is_that_of_all_the_draws(flood):
+    limits = drawn.band(ur.plots.distribution(flood, kind="cdf", level=0.999).axes[0])
+    law = flood.regression.take([0]).conditional(flood.samples)
+    expected = np.quantile(np.exp(law.logcdf(limits.index.to_numpy())), [0.0005, 0.9995], axis=0, method="nearest")
+    assert_allclose(limits, expected.T, atol=1e-12)

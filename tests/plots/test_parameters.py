@@ -36,3 +36,11 @@ def test_an_estimate_at_a_boundary_is_written_out():
     (ax,) = ur.plots.profile(fit, "gamma").axes
     assert estimate in (0, np.inf)
     assert ax.texts[0].get_text() == f"estimate: {estimate:g}"
+
+
+@pytest.mark.parametrize("count", [3, 60])
+def test_the_profile_of_a_rare_level_among_many_rows_is_the_exact_one(count):
+    rng = np.random.default_rng(0)
+    fit = ur.Model("y ~ s", {"y": rng.gamma(2, size=5100), "s": 1.0 * (np.arange(5100) < count)}, "gamma").fit_mle()
+    x, found = ur.plots.profile(fit, "s").axes[0].lines[0].get_data()
+    assert_allclose(found[3::7], fit.profile("s", x[3::7]), atol=0.01, rtol=0)

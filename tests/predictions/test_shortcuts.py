@@ -54,6 +54,18 @@ def test_interpolation_holds_at_high_leverage_and_far_in_the_tails(name):
             assert result.estimate.between(result.lower, result.upper).all()
 
 
+@pytest.mark.parametrize("family", ["qlep", "wig"])
+def test_an_interpolated_slope_holds_in_a_rare_level_and_at_high_leverage(family):
+    data = table().assign(row=np.arange(120).clip(max=4), x=lambda d: d.x.where(d.index != "r3", 9.0))
+    data["rare"] = data.row < 3
+    fit = bayes("y ~ x + rare | x", data, family, draws=250, link="logit" if family == "qlep" else "log")
+    up, down = (law(fit, data[:4].assign(x=data.x + h)) for h in (1e-5, -1e-5))
+    for request, rise in [({"kind": "mean"}, up.mean() - down.mean()), ({"q": 0.99}, up.icdf(0.99) - down.icdf(0.99))]:
+        expected = np.quantile(rise / 2e-5, [0.5, 0.025, 0.975], axis=0).T
+        found = fit.effects("x", by=data.row, **request).to_numpy()[:4]
+        assert (np.abs(found - expected) < 1e-3 * np.ptp(expected, axis=1, keepdims=True)).all()
+
+
 def test_a_subsample_does_not_miss_a_rare_level():
     fit = rare_level()
     with warnings.catch_warnings(action="ignore", category=ur.FitWarning):  # the rare rows have a high Pareto k

@@ -1,13 +1,12 @@
 """Checks of what the plots are given."""
 
 from collections.abc import Mapping
-from typing import Any
 
 from unitreg.errors import ModelError, require_choice
 from unitreg.results import DistributionFit, Fit, QuantilePaths
 
 
-def checked_fit(fit: Any) -> Fit:
+def checked_fit(fit: object) -> Fit:
     if not isinstance(fit, Fit):
         hint = " Pick one, as in paths[0.5]." if isinstance(fit, QuantilePaths) else ""
         raise ModelError(
@@ -17,7 +16,7 @@ def checked_fit(fit: Any) -> Fit:
     return fit
 
 
-def named_fits(fits: Any) -> dict[str, Fit]:
+def named_fits(fits: Fit | Mapping[str, Fit]) -> dict[str, Fit]:
     """One fit or a mapping of them, by the names that a legend gives them."""
     if not (isinstance(fits, Mapping) and fits):
         fit = checked_fit(fits)
@@ -26,11 +25,11 @@ def named_fits(fits: Any) -> dict[str, Fit]:
     return {f"{start}{name}": checked_fit(fit) for name, fit in fits.items()}
 
 
-def chosen(what: str, given: Any, choices: list[str]) -> list[str]:
+def chosen(what: str, given: str | list[str] | None, choices: list[str]) -> list[str]:
     """One of `choices` or a list of them as a list, and None as all."""
     if given is None:
         return choices
     names = list(given) if isinstance(given, list | tuple) and given else [given]
     for name in names:
         require_choice(what, name, choices)
-    return names
+    return list(map(str, names))

@@ -3,26 +3,45 @@
 import io
 import math
 import textwrap
+from collections.abc import Mapping
 from itertools import cycle
-from typing import Any, cast
+from typing import Literal, TypedDict, Unpack, cast
 
 import numpy as np
 from matplotlib import ticker
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.container import Container
 from matplotlib.figure import Figure
+from numpy.typing import ArrayLike
 
 from unitreg.errors import ModelError
+from unitreg.plots.thinning import cells
 from unitreg.regression import Regression
 
+type Mark = Artist | Container | tuple[Mark, ...]
+"""What a legend shows beside a name."""
+
+
+class Style(TypedDict, total=False):
+    color: str
+    facecolors: str
+    alpha: float
+    linestyle: str
+    linewidth: float
+    marker: str
+    zorder: int
+
+
 DATA = "0.25"
-GUIDE: dict[str, Any] = {"color": "0.5", "linewidth": 0.8, "linestyle": "--", "zorder": 1}
+GUIDE: Style = {"color": "0.5", "linewidth": 0.8, "linestyle": "--", "zorder": 1}
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 _DASHES = ("-", "--", "-.", ":")
 _MARKERS = ("o", "s", "^", "D", "v")
 _MOST_CURVES = 12
 _MOST_DOTS = 20_000
-_EXTREMES = 50
+_DOT_BINS = 20
 
 
 class NotebookFigure(Figure):
@@ -61,12 +80,12 @@ def require_few_curves(count: int, remedy: str) -> None:
         raise ModelError(f"That makes {count:,} curves, and a figure holds {_MOST_CURVES}. {remedy}")
 
 
-def plain(text: Any, width: int = 45) -> str:
+def plain(text: object, width: int = 45) -> str:
     """A user's text, wrapped, in which matplotlib will see no mathematics."""
     return textwrap.fill(str(text), width, max_lines=3, placeholder="…").replace("$", r"\$")
 
 
-def shown(value: Any) -> str:
+def shown(value: object) -> str:
     """A covariate's value, briefly."""
     if isinstance(value, float):
         return f"{value:,.0f}" if 1e4 <= abs(value) < 1e9 else f"{value:.4g}"
@@ -87,18 +106,19 @@ def note(axes: list[Axes], *parts: str) -> None:
         axes[0].figure.suptitle(plain(text, 110), fontsize="small", color=DATA)
 
 
-def legend(axes: list[Axes], entries: dict[str, Any], loc: Any = "best") -> None:
+def legend(axes: list[Axes], entries: Mapping[str, Mark], loc: Literal["best", "upper left"] = "best") -> None:
     """A key inside a single panel, or below a whole figure."""
-    key = (list(entries.values()), [plain(name, 40) for name in entries])
-    look: dict[str, Any] = {"fontsize": "small", "edgecolor": "none"}
+    marks, names = cast(list[Artist], list(entries.values())), [plain(name, 40) for name in entries]
     if entries and len(axes) == 1:
-        axes[0].legend(*key, loc=loc, **look)
+        axes[0].legend(marks, names, loc=loc, fontsize="small", edgecolor="none")
     elif entries:
         columns = max(45 * len(axes) // (max(map(len, entries)) + 8), 1)
-        axes[0].figure.legend(*key, loc="outside lower center", ncols=columns, **look)
+        axes[0].figure.legend(
+            marks, names, loc="outside lower center", ncols=columns, fontsize="small", edgecolor="none"
+        )
 
 
-def styles(count: int) -> list[dict[str, Any]]:
+def styles(count: int) -> list[Style]:
     """A colour, a dash and a marker for each of `count` series, so that they differ in grey print too."""
     return [
         {"color": colour, "linestyle": dash, "marker": marker}
@@ -106,25 +126,26 @@ def styles(count: int) -> list[dict[str, Any]]:
     ]
 
 
-def curve(ax: Axes, x: Any, y: Any, style: dict[str, Any]) -> Any:
+def curve(ax: Axes, x: ArrayLike, y: ArrayLike, style: Style) -> Artist:
     return ax.plot(x, y, color=style["color"], linestyle=style["linestyle"], linewidth=1.7, zorder=3)[0]
 
 
-def band(ax: Axes, x: Any, lower: Any, upper: Any, *, colour: str = COLOURS[0]) -> Any:
+def band(ax: Axes, x: ArrayLike, lower: ArrayLike, upper: ArrayLike, *, colour: str = COLOURS[0]) -> Artist:
     return ax.fill_between(x, lower, upper, color=colour, alpha=0.18, linewidth=0, zorder=2)
 
 
-def dots(ax: Axes, x: Any, y: np.ndarray, sizes: np.ndarray | None = None, **style: Any) -> Any:
-    """A scatter that stays legible and small on disk: of very many points, a sample and the extremes."""
+def dots(ax: Axes, x: np.ndarray, y: np.ndarray, sizes: np.ndarray | None = None, **style: Unpack[Style]) -> Artist:
+    """A scatter that stays legible and small on disk: of very many points, a sample and those that stand apart."""
     count, kept = len(y), np.arange(len(y))
     if count > _MOST_DOTS:
-        order, sample = np.argsort(y), np.random.default_rng(0).choice(count, _MOST_DOTS, replace=False)
-        kept = np.unique([*sample, *order[:_EXTREMES], *order[-_EXTREMES:]])
+        codes = cells([x.astype(float), y], _DOT_BINS)
+        apart = np.bincount(codes)[codes] == 1
+        extremes = [x.argmin(), x.argmax(), y.argmin(), y.argmax()]
+        kept = np.unique([*np.random.default_rng(0).choice(count, _MOST_DOTS, replace=False), *kept[apart], *extremes])
     crowding = np.log10(max(count, 1))
     area = np.interp(crowding, [1.5, 4.3], [22, 3]) * (1 if sizes is None else sizes[kept])
-    look: dict[str, Any] = {"color": DATA, "alpha": np.interp(crowding, [1.5, 4.3], [0.75, 0.15]), "linewidths": 0}
-    look |= style
-    return ax.scatter(x[kept], y[kept], area, rasterized=count > 2000, **look)
+    look: Style = {"color": DATA, "alpha": float(np.interp(crowding, [1.5, 4.3], [0.75, 0.15])), "linewidth": 0}
+    return ax.scatter(x[kept], y[kept], area, rasterized=count > 2000, **look | style)
 
 
 def is_skewed(values: np.ndarray) -> bool:

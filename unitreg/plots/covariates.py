@@ -1,9 +1,8 @@
 """The covariate values at which curves are drawn."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,8 +14,11 @@ from unitreg.regression.design import Design
 
 _GRID = 101
 
+type At = Mapping[str, Hashable]
+"""One value for each of some covariates."""
 
-def levels_of(design: Design, column: str) -> list[Any] | None:
+
+def levels_of(design: Design, column: str) -> list[Hashable] | None:
     """The levels of a factor, a grouping or a column of 0 and 1; None for a column that is a scale."""
     if column in design.recipe.levels:
         return list(design.recipe.levels[column])
@@ -41,7 +43,7 @@ def grid(design: Design, column: str) -> pd.Index:
     return pd.Index(spaced(low, high, _GRID, on_log_scale(design, column)))
 
 
-def observed_quantile(design: Design, column: str, q: float) -> Any:
+def observed_quantile(design: Design, column: str, q: float) -> Hashable:
     """The least value of a column that has a share `q` of the observations at or below it."""
     values = design.frame[column]
     order = values.argsort().to_numpy()
@@ -49,7 +51,7 @@ def observed_quantile(design: Design, column: str, q: float) -> Any:
     return values.iloc[order[np.searchsorted(total, q * total[-1])]]
 
 
-def typical(design: Design, column: str) -> Any:
+def typical(design: Design, column: str) -> Hashable:
     """A column's median, or its commonest level."""
     if levels_of(design, column) is None:
         return observed_quantile(design, column, 0.5)
@@ -61,12 +63,12 @@ def typical(design: Design, column: str) -> Any:
 class Setting:
     """Values of the covariates that a figure holds fixed, and how it treats group effects."""
 
-    values: dict[str, Any]
+    values: dict[str, Hashable]
     groups: str
     caption: str
 
     @classmethod
-    def of(cls, design: Design, at: Any, varied: tuple[str, ...] = ()) -> "Setting":
+    def of(cls, design: Design, at: At | None, varied: tuple[str, ...] = ()) -> "Setting":
         """`at`, and typical values for the rest. Group effects are 0 unless a grouping is named."""
         recipe, at = design.recipe, {} if at is None else at
         if not isinstance(at, Mapping) or any(pd.api.types.is_list_like(value) for value in at.values()):
@@ -87,22 +89,18 @@ class Setting:
         said += ["group effects of 0"] * bool(recipe.grouping_columns and not known)
         return cls(values, "known" if known else "none", f"At {', '.join(said)}" if said else "")
 
-    def table(self, varied: Mapping[str, Any], count: int) -> pd.DataFrame:
+    def table(self, varied: Mapping[str, Hashable | pd.Index], count: int) -> pd.DataFrame:
         """`count` rows with these values, and those of `varied`."""
-        return pd.DataFrame(self.values | dict(varied), index=range(count))
+        return pd.DataFrame({**self.values, **varied}, index=range(count))
 
 
-def require_covariate(design: Design, column: Any) -> None:
+def require_covariate(design: Design, column: str) -> None:
     if not design.recipe.covariates:
         raise ModelError("This model has no covariates. plots.distribution(fit) shows it beside the data.")
     require_choice("covariate of this model", column, design.recipe.covariates)
 
 
-def first_covariate(design: Design) -> str | None:
+def first_covariate(design: Design) -> str:
     """The first covariate that is a scale, or else the first factor, or else the first grouping."""
-    groupings = design.recipe.grouping_columns
-    return min(
-        design.recipe.covariates,
-        key=lambda name: (name in groupings, levels_of(design, name) is not None),
-        default=None,
-    )
+    names, groupings = design.recipe.covariates, design.recipe.grouping_columns
+    return min(names, key=lambda name: (name in groupings, levels_of(design, name) is not None), default="")

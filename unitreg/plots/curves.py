@@ -1,7 +1,7 @@
 """Predictions along one covariate."""
 
 import warnings
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -13,25 +13,33 @@ from matplotlib.font_manager import FontProperties
 from unitreg.errors import DataWarning, ModelError
 from unitreg.plots import canvas, covariates
 from unitreg.plots.arguments import checked_fit
-from unitreg.plots.covariates import Setting
-from unitreg.predictions.arguments import checked_kind
+from unitreg.plots.covariates import At, Setting
+from unitreg.predictions.arguments import Numbers, checked_kind
+from unitreg.predictions.observed import row_weights
 from unitreg.regression.design import Design
 from unitreg.results import Fit
 
 _MOST_TICKS = 80
 _INCHES_A_TICK = 0.14
-_SIDES = {0: ("o", ""), 1: ("^", "right-censored"), -1: ("v", "left-censored")}
+_SIDES: dict[int, tuple[str, canvas.Style]] = {
+    0: ("", {}),
+    1: ("right-censored", {"marker": "^", "facecolors": "none", "linewidth": 0.8}),
+    -1: ("left-censored", {"marker": "v", "facecolors": "none", "linewidth": 0.8}),
+}
 
-type Requests = dict[str, tuple[dict[str, Any], dict[str, Any]]]
-"""By each curve's name in the legend, the covariates that it alone fixes and its options for `predict`."""
+
+class _Curve(NamedTuple):
+    at: At  # the covariates that it alone fixes
+    kind: str
+    q: float | None
 
 
 def quantiles(
     fit: Fit,
     column: str | None = None,
-    q: Any = (0.1, 0.5, 0.9),
+    q: Numbers = (0.1, 0.5, 0.9),
     *,
-    at: dict[str, Any] | None = None,
+    at: At | None = None,
     level: float = 0.95,
     ax: Axes | None = None,
 ) -> Figure:
@@ -57,21 +65,21 @@ def quantiles(
         Axes to draw on.
     """
     design = checked_fit(fit).regression.design
-    name: Any = covariates.first_covariate(design) if column is None else column
+    name = covariates.first_covariate(design) if column is None else column
     setting = Setting.of(design, at, (name,))
     levels = checked_kind(fit.regression.likelihood, "quantile", q, ("quantile",))[1]
-    requests: Requests = {f"{each:g} quantile": ({}, {"q": each}) for each in np.unique(levels)[::-1].tolist()}
-    return _draw(fit, name, setting, requests, level, ax, with_data=True)
+    curves = {f"{each:g} quantile": _Curve({}, "quantile", each) for each in np.unique(levels)[::-1].tolist()}
+    return _draw(fit, name, setting, curves, level, ax, with_data=True)
 
 
 def effect(
     fit: Fit,
     column: str,
     kind: str | None = None,
-    q: Any = None,
+    q: Numbers | None = None,
     *,
     by: str | None = None,
-    at: dict[str, Any] | None = None,
+    at: At | None = None,
     level: float = 0.95,
     ax: Axes | None = None,
 ) -> Figure:
@@ -91,40 +99,40 @@ def effect(
         raise ModelError(f"by must be another covariate than {column!r}.")
     setting = Setting.of(design, at, (column,) if by is None else (column, by))
     kind, levels = checked_kind(fit.regression.likelihood, kind, q, ("quantile", "mean", "response"))
-    targets: dict[str, dict[str, Any]] = {"New observation" if kind == "response" else "Mean": {"kind": kind}}
+    targets: dict[str, float | None] = {"New observation" if kind == "response" else "Mean": None}
     if kind == "quantile":
-        targets = {"Median" if p == 0.5 else f"{p:g} quantile": {"q": p} for p in levels.ravel().tolist()}
-    splits: dict[str, dict[str, Any]] = {"": {}}
+        targets = {"Median" if p == 0.5 else f"{p:g} quantile": p for p in levels.ravel().tolist()}
+    splits: dict[str, At] = {"": {}}
     if by is not None:
         values = covariates.levels_of(design, by) or dict.fromkeys(
             covariates.observed_quantile(design, by, p) for p in (0.1, 0.5, 0.9)
         )
         splits = {f"{by} = {canvas.shown(value)}": {by: value} for value in values}
-    requests = {
-        ", ".join(filter(None, (split, target * (len(targets) > 1)))): (fixed, options)
+    curves = {
+        ", ".join(filter(None, (split, target * (len(targets) > 1)))): _Curve(fixed, kind, p)
         for split, fixed in splits.items()
-        for target, options in targets.items()
+        for target, p in targets.items()
     }
     what = f"{next(iter(targets))} of " if len(targets) == 1 else "Quantiles of "
-    return _draw(fit, column, setting, requests, level, ax, what=what)
+    return _draw(fit, column, setting, curves, level, ax, what=what)
 
 
 def _draw(
     fit: Fit,
     column: str,
     setting: Setting,
-    requests: Requests,
+    curves: dict[str, _Curve],
     level: float,
     ax: Axes | None,
     with_data: bool = False,
     what: str = "",
 ) -> Figure:
-    canvas.require_few_curves(len(requests), "Ask for fewer quantiles, or draw one level at a time with at=.")
+    canvas.require_few_curves(len(curves), "Ask for fewer quantiles, or draw one level at a time with at=.")
     design, grid = fit.regression.design, covariates.grid(fit.regression.design, column)
     with warnings.catch_warnings(action="ignore", category=DataWarning):  # it names rows of the grid
         tables = [
-            fit.predict(setting.table({column: grid} | fixed, len(grid)), level=level, groups=setting.groups, **how)
-            for fixed, how in requests.values()
+            fit.predict(setting.table({column: grid, **at}, len(grid)), kind, q, level, setting.groups)
+            for at, kind, q in curves.values()
         ]
     discrete = covariates.levels_of(design, column) is not None
     figure, (ax,) = canvas.panels(1, ax, least_width=1 + _INCHES_A_TICK * len(_ticks(grid)) * discrete)
@@ -133,9 +141,9 @@ def _draw(
         canvas.log_axis(ax, "y")
     low, high = _visible_range(design.y, tables, with_data, ax.get_yscale() == "log" and design.y.max() > 0)
 
-    entries = {}
+    entries: dict[str, canvas.Mark] = {}
     shifts = (np.arange(len(tables)) - (len(tables) - 1) / 2) * min(0.12, 0.6 / len(tables))
-    for name, table, style, shift in zip(requests, tables, canvas.styles(len(tables)), shifts, strict=True):
+    for name, table, style, shift in zip(curves, tables, canvas.styles(len(tables)), shifts, strict=True):
         lower, upper = table.lower.clip(lower=low), table.upper.clip(upper=high)
         if discrete:
             ax.vlines(x + shift, lower, upper, style["color"], linewidth=1.7, zorder=3)
@@ -164,7 +172,7 @@ def _ticks(levels: pd.Index) -> np.ndarray:
     return np.arange(0, len(levels), -(-len(levels) // _MOST_TICKS))
 
 
-def _lay_out_x(ax: Axes, design: Design, column: str, grid: pd.Index, discrete: bool) -> tuple[Any, Any]:
+def _lay_out_x(ax: Axes, design: Design, column: str, grid: pd.Index, discrete: bool) -> tuple[np.ndarray, np.ndarray]:
     """Prepare the horizontal axis, and give the places on it of `grid` and of the fitted rows."""
     values = pd.Index(design.frame[column])
     if discrete:
@@ -200,17 +208,12 @@ def _visible_range(y: np.ndarray, tables: list[pd.DataFrame], with_data: bool, l
     return np.exp(ends) if log else ends
 
 
-def _draw_data(ax: Axes, design: Design, x: np.ndarray) -> dict[str, Any]:
+def _draw_data(ax: Axes, design: Design, x: np.ndarray) -> dict[str, canvas.Mark]:
     """The rows, with areas that follow their weights and a triangle where they are censored."""
-    sides = np.zeros(len(x)) if design.censoring is None else design.censoring
-    weights = design.weights
-    sizes = None if weights is None else np.clip(weights / weights.mean(), 0.1, 15)
-    entries = {}
-    for side, (marker, name) in _SIDES.items():
-        if (rows := sides == side).any():
-            hollow = {"facecolors": "none", "linewidths": 0.8} if side else {}
-            mark = canvas.dots(
-                ax, x[rows], design.y[rows], None if sizes is None else sizes[rows], marker=marker, **hollow
-            )
-            entries[name] = mark
-    return entries
+    sides, weights = np.zeros(len(x)) if design.censoring is None else design.censoring, row_weights(design)
+    sizes = np.clip(weights / weights.mean(), 0.1, 15)
+    return {
+        name: canvas.dots(ax, x[rows], design.y[rows], sizes[rows], **style)
+        for side, (name, style) in _SIDES.items()
+        if (rows := sides == side).any()
+    }

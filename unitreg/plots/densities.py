@@ -1,7 +1,7 @@
 """The fitted density, distribution function and hazard."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import cast
 
 import numpy as np
 import pandas as pd
@@ -12,10 +12,11 @@ from scipy import special
 from unitreg.errors import ModelError
 from unitreg.plots import canvas
 from unitreg.plots.arguments import chosen, named_fits
-from unitreg.plots.covariates import Setting
-from unitreg.plots.empirical import Empirical, draw_bars, unweighted
+from unitreg.plots.covariates import At, Setting
+from unitreg.plots.empirical import Empirical, draw_bars
+from unitreg.plots.thinning import cells
 from unitreg.predictions.arguments import checked_level, median_and_ends
-from unitreg.predictions.observed import Observed
+from unitreg.predictions.observed import Observed, row_weights
 from unitreg.predictions.targets import at_bounds
 from unitreg.regression import Conditional
 from unitreg.results import Fit
@@ -23,52 +24,61 @@ from unitreg.terms.blocks import Block
 
 _TITLES = {"density": "Density", "cdf": "Cumulative probability", "hazard": "Hazard"}
 _GRID = 200
-_AVERAGED_ROWS = 1000
-_DRAWS = 400
+_COMPONENTS = 1000
 _TAIL = 0.002
 
 
 class _Mixture:
-    """A fit's distribution of the response, averaged over the rows of `blocks`."""
+    """A fit's distribution of the response, averaged over the rows of `blocks`.
 
-    def __init__(self, fit: Fit, blocks: Mapping[str, Block], groups: str = "known") -> None:
+    Of many rows, those whose predictors are close make one component, at their mean.
+    """
+
+    def __init__(self, fit: Fit, blocks: Mapping[str, Block], weights: np.ndarray, groups: str = "known") -> None:
         self.fit, self.blocks, self.groups = fit, blocks, groups
-        self.law = self._law(fit.point)
+        eta = fit.regression.layout.predictors(blocks, fit.point, groups)
+        if len(weights) > _COMPONENTS:
+            eta = {name: np.broadcast_to(value, weights.shape) for name, value in eta.items()}
+            varying = [value for value in eta.values() if np.ptp(value)] or [eta["mu"]]
+            bins, codes = 1.0, np.zeros(1, dtype=int)
+            while max(codes.max(), bins) < _COMPONENTS / 2:  # predictors that move together fill few of the cells
+                bins *= max((_COMPONENTS / (codes.max() + 1)) ** (1 / len(varying)) / 2, 1.5)
+                codes = cells(varying, round(bins))
+            eta = {name: np.bincount(codes, weights * v) / np.bincount(codes, weights) for name, v in eta.items()}
+            weights = np.bincount(codes, weights)
+        self.law, self.shares = Conditional(fit.regression.likelihood, eta), weights / weights.sum()
 
-    def span(self) -> tuple[float, float]:
-        draws = self.law.sample(np.random.default_rng(0), (20_000 // self.law.shape[-1], self.law.shape[-1]))
-        return np.quantile(draws, _TAIL), np.quantile(draws, 1 - _TAIL)
+    def span(self) -> np.ndarray:
+        draws = self.law.sample(np.random.default_rng(0), (20_000 // len(self.shares), len(self.shares)))
+        shares = np.broadcast_to(self.shares, draws.shape)
+        return np.quantile(draws, [_TAIL, 1 - _TAIL], weights=shares, method="inverted_cdf")
 
     def masses(self) -> dict[float, float]:
         shares = zip(self.law.likelihood.bounds, at_bounds(self.law), strict=True)
-        return {end: share.mean() for end, share in shares if share.mean() > 0}
+        return {end: (share * self.shares).sum() for end, share in shares if share.any()}
 
+    @np.errstate(all="ignore")
     def curves(self, y: np.ndarray) -> dict[str, np.ndarray]:
-        return _curves(self.law, y[:, None])
+        logs = (self.law.logpdf(y[:, None]), self.law.logccdf(y[:, None]))
+        return _curves(*(special.logsumexp(values, 1, self.shares) for values in logs))
 
+    @np.errstate(all="ignore")
     def bands(self, y: np.ndarray, level: float) -> dict[str, np.ndarray]:
-        samples = self.fit.samples[:: max(len(self.fit.samples) // _DRAWS, 1)]
-        law = self._law(samples)
-        defined = ~np.broadcast_to(law.undefined, law.shape).any(axis=-1)
-        ends = median_and_ends(level)[1:]
-        return {
-            kind: np.quantile(draws[:, defined], ends, axis=1, method="nearest")
-            for kind, draws in _curves(law, y[:, None, None]).items()
-        }
-
-    def _law(self, values: np.ndarray) -> Conditional:
-        return self.fit.regression.conditional(values, self.blocks, self.groups)
+        """Of a mixture of one row."""
+        law = self.fit.regression.conditional(self.fit.samples, self.blocks, self.groups)
+        defined, y = ~np.broadcast_to(law.undefined, law.shape), y[:, None, None]
+        curves = _curves(law.logpdf(y)[:, defined], law.logccdf(y)[:, defined])
+        ranks = np.rint((defined.sum() - 1) * median_and_ends(level)[1:]).astype(int)
+        return {kind: np.sort(draws)[:, ranks].T for kind, draws in curves.items()}
 
 
-@np.errstate(all="ignore")
-def _curves(law: Conditional, y: np.ndarray) -> dict[str, np.ndarray]:
-    density, above = (special.logsumexp(f(y), axis=-1) - np.log(law.shape[-1]) for f in (law.logpdf, law.logccdf))
-    return {"density": np.exp(density), "cdf": -np.expm1(above), "hazard": np.exp(density - above)}
+def _curves(log_density: np.ndarray, log_above: np.ndarray) -> dict[str, np.ndarray]:
+    return {"density": np.exp(log_density), "cdf": -np.expm1(log_above), "hazard": np.exp(log_density - log_above)}
 
 
 def distribution(
     fits: Fit | Mapping[str, Fit],
-    at: Any = None,
+    at: At | list[At] | pd.DataFrame | None = None,
     kind: str | list[str] | None = None,
     *,
     level: float = 0.95,
@@ -103,7 +113,7 @@ def distribution(
     # Per unit of log y, areas on a logarithmic axis are probabilities.
     scales = {"density": y if log else 1.0, "cdf": 1.0, "hazard": 1.0}
 
-    entries: dict[str, Any] = {}
+    entries: dict[str, canvas.Mark] = {}
     peaks = dict.fromkeys(kinds, 0.0)
     for (name, mixture), style in zip(mixtures.items(), canvas.styles(len(mixtures)), strict=True):
         curves, bands = mixture.curves(y), mixture.bands(y, level) if banded else {}
@@ -131,20 +141,19 @@ def distribution(
     return figure
 
 
-def _mixtures(named: dict[str, Fit], at: Any) -> tuple[dict[str, _Mixture], str]:
+def _mixtures(named: dict[str, Fit], at: At | list[At] | pd.DataFrame | None) -> tuple[dict[str, _Mixture], str]:
     """The distributions to draw by their names in the legend, and a caption."""
+    used, found = {column for fit in named.values() for column in fit.regression.design.recipe.covariates}, {}
     if at is None:
-        counts = {name: _AVERAGED_ROWS * bool(fit.regression.design.recipe.covariates) for name, fit in named.items()}
-        return {
-            name: _Mixture(fit, unweighted(fit.regression, counts[name] or 1).design.blocks)
-            for name, fit in named.items()
-        }, "Averaged over the fitted rows" * any(counts.values())
-    used = {column for fit in named.values() for column in fit.regression.design.recipe.covariates}
+        for name, fit in named.items():
+            design = fit.regression.design
+            design = design if design.recipe.covariates else design.take([0])
+            found[name] = _Mixture(fit, design.blocks, row_weights(design))
+        return found, "Averaged over the fitted rows" * bool(used)
     if isinstance(at, pd.DataFrame) and used & set(at):
         at = at[[column for column in at if column in used]].to_dict("records")
-    points = at if isinstance(at, list) and at else [at]
+    points = cast(list[At], at if isinstance(at, list) and at else [at])
     canvas.require_few_curves(len(points) * len(named), "Give fewer fits, or fewer rows in at=.")
-    found = {}
     for name, fit in named.items():
         design = fit.regression.design
         for point in points:
@@ -153,7 +162,7 @@ def _mixtures(named: dict[str, Fit], at: Any) -> tuple[dict[str, _Mixture], str]
             setting = Setting.of(design, own)
             said = ", ".join(f"{column} = {canvas.shown(value)}" for column, value in point.items())
             rows = design.recipe.apply(setting.table({}, 1), groups=setting.groups != "none")
-            mixture = _Mixture(fit, rows.blocks, setting.groups)
+            mixture = _Mixture(fit, rows.blocks, np.ones(1), setting.groups)
             if mixture.law.undefined.any():
                 raise ModelError(
                     f"At {said} the {fit.regression.likelihood.link.name} link's predictor is not positive, "

@@ -1,16 +1,16 @@
 """The observed responses' own distribution, under weights and censoring."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.container import BarContainer
+from matplotlib.lines import Line2D
 
 from unitreg.plots import canvas
-from unitreg.regression import Regression
+from unitreg.plots.thinning import thinned
 from unitreg.regression.design import Design
 
-_MOST_REPEATED = 200_000
 _MOST_STEPS = 2000
 _ITERATIONS = 200
 
@@ -52,35 +52,15 @@ class Empirical:
     def bins(self) -> int:
         return int(np.clip(2 * self.count ** (1 / 3), 6, 50))
 
-    def draw_cdf(self, ax: Axes) -> Any:
+    def draw_cdf(self, ax: Axes) -> Line2D:
         kept = thinned(len(self.values), _MOST_STEPS)
         x, y = self.values[kept], self.cdf[kept]
         start = 0.0 if self.shares[0] else y[0]
         return ax.step([x[0], *x], [start, *y], where="post", color=canvas.DATA, linewidth=1.2, zorder=4)[0]
 
 
-def draw_bars(ax: Axes, heights: np.ndarray, edges: np.ndarray) -> Any:
+def draw_bars(ax: Axes, heights: np.ndarray, edges: np.ndarray) -> BarContainer:
     return ax.bar(edges[:-1], heights, np.diff(edges), align="edge", color="0.85", edgecolor="white")
-
-
-def thinned(count: int, most: int) -> np.ndarray:
-    """At most about `most` of `count` ranks from 0: evenly spaced ones, and ever closer ones in the tails."""
-    if count <= most:
-        return np.arange(count)
-    tail = np.geomspace(1, count / 2, most // 4).astype(int) - 1
-    return np.unique([*tail, *np.linspace(0, count - 1, most // 2).astype(int), *(count - 1 - tail)])
-
-
-def unweighted(regression: Regression, most: int | None = None) -> Regression:
-    """The rows repeated by their weights, so that each counts once, or a seeded sample of `most` of those."""
-    weights, count = regression.design.weights, len(regression.design)
-    rows = np.arange(count)
-    if weights is not None:
-        total = max(count, min(round(weights.sum()), _MOST_REPEATED))
-        rows = np.searchsorted(np.cumsum(weights), (np.arange(total) + 0.5) * (weights.sum() / total))
-    if most is not None and len(rows) > most:
-        rows = np.random.default_rng(0).choice(rows, most, replace=False)
-    return regression if weights is None and len(rows) == count else regression.take(rows)
 
 
 def _from_above(values: np.ndarray) -> np.ndarray:

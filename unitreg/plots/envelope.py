@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import special
 
-from unitreg.plots.empirical import thinned
+from unitreg.plots.thinning import thinned
 
 _SAMPLES = 1000
 _RANKS = 120

@@ -1,7 +1,5 @@
 """A panel for each parameter: its path over quantiles, or its profile likelihood."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
@@ -106,7 +104,7 @@ def _first(names: list[str]) -> tuple[list[str], str]:
     return names[:_MOST_PANELS], f"the first {_MOST_PANELS} of {len(names):,}" * (len(names) > _MOST_PANELS)
 
 
-def _profile(fit: MLFit, row: Any) -> pd.Series:
+def _profile(fit: MLFit, row: pd.Series) -> pd.Series:
     """On many rows each point is costly, but a regular profile is so near a parabola that five will do."""
     coefficients = {each.label for each in fit.regression.layout.reported if each.role == "coefficient"}
     regular = row.se > 0 and (row.name in coefficients or row.estimate > 10 * row.se)

@@ -1,7 +1,6 @@
 """PP and QQ plots, of one fit or of rivals together."""
 
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -9,8 +8,9 @@ from matplotlib.figure import Figure
 
 from unitreg.plots import canvas
 from unitreg.plots.arguments import named_fits
-from unitreg.plots.empirical import Empirical, thinned, unweighted
+from unitreg.plots.empirical import Empirical
 from unitreg.plots.envelope import envelope, positions
+from unitreg.plots.thinning import thinned, unweighted
 from unitreg.predictions.arguments import checked_level
 from unitreg.predictions.residuals import log_tails
 from unitreg.results import Fit
@@ -88,7 +88,7 @@ def _responses(named: dict[str, Fit]) -> str:
 
 
 def _draw(ax: Axes, series: dict[str, tuple[np.ndarray, np.ndarray]]) -> None:
-    entries: dict[str, Any] = {}
+    entries: dict[str, canvas.Mark] = {}
     for (name, (x, y)), style in zip(series.items(), canvas.styles(len(series)), strict=True):
         entries[name] = canvas.dots(ax, x, y, color=style["color"], marker=style["marker"], alpha=0.8, zorder=3)
     everything = np.concatenate([values for pair in series.values() for values in pair])

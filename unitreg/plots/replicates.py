@@ -1,6 +1,6 @@
 """Prior and posterior predictive checks: the data beside data simulated from the model."""
 
-from typing import Any
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -9,10 +9,14 @@ from matplotlib.figure import Figure
 from unitreg.errors import ModelError, require_count
 from unitreg.plots import canvas
 from unitreg.plots.arguments import chosen
-from unitreg.plots.empirical import Empirical, draw_bars, unweighted
+from unitreg.plots.empirical import Empirical, draw_bars
+from unitreg.plots.thinning import unweighted
 from unitreg.predictions.arguments import checked_level, generator, median_and_ends, require_room
 from unitreg.predictions.simulate import replicate
 from unitreg.results import BayesFit, Fit
+
+if TYPE_CHECKING:
+    import xarray as xr
 
 _MOST_ROWS = 10_000
 _GRID = 300
@@ -22,7 +26,7 @@ _DECADES = 3  # how far beyond the data a logarithmic axis follows the simulatio
 
 
 def predictive(
-    source: Any,
+    source: "Fit | xr.DataTree",
     kind: str | list[str] | None = None,
     *,
     draws: int = 200,
@@ -49,8 +53,8 @@ def predictive(
     """
     kinds = chosen("kind of predictive plot", kind, ["histogram", "cdf"])
     level, draws, rng = checked_level(level), require_count("draws", draws, 1), generator(seed)
-    gather = _from_fit if isinstance(source, Fit) else _from_prior
-    name, title, observed, simulated, weights = gather(source, draws, rng)
+    check = _from_fit(source, draws, rng) if isinstance(source, Fit) else _from_prior(source, draws, rng)
+    name, title, observed, simulated, weights = check
     low, high, log = _span(observed, simulated)
     order = np.argsort(simulated, axis=1)
     simulated = np.take_along_axis(simulated, order, axis=1)
@@ -61,15 +65,14 @@ def predictive(
 
     ends, colour = median_and_ends(level), canvas.COLOURS[0]
     figure, axes = canvas.panels(len(kinds), ax, "kind")
-    entries: dict[str, Any] = {}
+    data: list[canvas.Mark] = []
+    entries: dict[str, canvas.Mark] = {}
     for each, panel in zip(kinds, axes, strict=True):
         if log:
             canvas.log_axis(panel, "x")
         if each == "histogram":
             edges = canvas.spaced(low, high, max(observed.bins, 12) + 1, log)
-            entries[observed.name] = draw_bars(
-                panel, np.histogram(observed.values, edges, weights=observed.shares)[0], edges
-            )
+            data.append(draw_bars(panel, np.histogram(observed.values, edges, weights=observed.shares)[0], edges))
             closed = np.append(np.nextafter(edges[:-1], -np.inf), edges[-1])
             middle, lower, upper = np.quantile(np.diff(cdfs(closed)), ends, axis=0)
             centres = canvas.spaced(low, high, 2 * len(edges) - 1, log)[1::2]
@@ -80,12 +83,10 @@ def predictive(
             y = canvas.spaced(low, high, _GRID, log)
             curves = cdfs(y)
             canvas.band(panel, y, *np.quantile(curves, ends[1:], axis=0))
-            entries[observed.name] = (*entries.get(observed.name, ())[:1], observed.draw_cdf(panel))
-            entries["simulated data sets"] = panel.plot(y, curves[:_CURVES].T, color=colour, linewidth=0.5, alpha=0.4)[
-                0
-            ]
+            data.append(observed.draw_cdf(panel))
+            entries["simulated data sets"], *_ = panel.plot(y, curves[:_CURVES].T, color=colour, lw=0.5, alpha=0.4)
             canvas.label(panel, name, "Cumulative probability")
-    canvas.legend(axes, entries)
+    canvas.legend(axes, {observed.name: tuple(data), **entries})
     beyond = np.mean((simulated < low) | (simulated > high))
     canvas.note(
         axes,
@@ -95,11 +96,15 @@ def predictive(
     return figure
 
 
-type Check = tuple[str, str, Empirical, np.ndarray, np.ndarray]
-"""The response's name, the check's title, the data, the simulated data sets, and the rows' weights."""
+class _Check(NamedTuple):
+    response: str
+    title: str
+    observed: Empirical
+    simulated: np.ndarray  # (data sets, rows)
+    weights: np.ndarray
 
 
-def _from_fit(fit: Fit, draws: int, rng: np.random.Generator) -> Check:
+def _from_fit(fit: Fit, draws: int, rng: np.random.Generator) -> _Check:
     regression = unweighted(fit.regression, _MOST_ROWS)
     design = regression.design
     require_room(draws, 10 * len(design), "Ask for fewer draws.")
@@ -107,11 +112,12 @@ def _from_fit(fit: Fit, draws: int, rng: np.random.Generator) -> Check:
     values = fit.uncertainty.for_simulation(draws, rng)
     replicate(regression, values, design.blocks, rng, simulated, np.arange(len(design)))
     title = "Posterior predictive check" if isinstance(fit, BayesFit) else "Data simulated at the estimate"
+    title += f" for a random {_MOST_ROWS:,} observations" * (len(design) == _MOST_ROWS != len(fit.regression.design))
     observed = Empirical.of(design.y, None, design.censoring)
-    return design.recipe.response, title, observed, simulated, np.ones(len(design))
+    return _Check(design.recipe.response, title, observed, simulated, np.ones(len(design)))
 
 
-def _from_prior(tree: Any, draws: int, rng: np.random.Generator) -> Check:
+def _from_prior(tree: "xr.DataTree", draws: int, rng: np.random.Generator) -> _Check:
     if "prior_predictive" not in getattr(tree, "children", ()):
         raise ModelError(
             f"This plot takes a fit or the result of model.sample_prior(), not this {type(tree).__name__}."
@@ -120,9 +126,9 @@ def _from_prior(tree: Any, draws: int, rng: np.random.Generator) -> Check:
     constant = tree["constant_data"].data_vars if "constant_data" in tree.children else {}
     weights = np.asarray(constant.get("weight", np.ones(y.size)))
     observed = Empirical.of(y.to_numpy(), weights, np.asarray(constant.get("censoring", np.zeros(y.size))))
-    simulated = tree["prior_predictive"][name].to_numpy().reshape(-1, y.size)
+    simulated = tree["prior_predictive"][str(name)].to_numpy().reshape(-1, y.size)
     chosen_draws = rng.permutation(len(simulated))[:draws]
-    return name, "Prior predictive check", observed, simulated[chosen_draws], weights
+    return _Check(str(name), "Prior predictive check", observed, simulated[chosen_draws], weights)
 
 
 def _span(observed: Empirical, simulated: np.ndarray) -> tuple[float, float, bool]:

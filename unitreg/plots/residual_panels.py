@@ -1,7 +1,6 @@
 """Residual plots."""
 
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Mapping
 
 import numpy as np
 import pandas as pd
@@ -11,8 +10,8 @@ from scipy import special
 
 from unitreg.plots import canvas
 from unitreg.plots.arguments import checked_fit, chosen
-from unitreg.plots.empirical import thinned, unweighted
 from unitreg.plots.envelope import envelope, positions
+from unitreg.plots.thinning import thinned, unweighted
 from unitreg.predictions.arguments import checked_level
 from unitreg.predictions.residuals import log_tails, normal_scores
 from unitreg.regression import observation
@@ -81,7 +80,7 @@ def _against_order(
     canvas.dots(ax, expected, np.sort(values)[kept], alpha=0.75, zorder=3)
 
 
-def _against_fitted(ax: Axes, medians: np.ndarray, scores: np.ndarray, index: pd.Index) -> dict[str, Any]:
+def _against_fitted(ax: Axes, medians: np.ndarray, scores: np.ndarray, index: pd.Index) -> Mapping[str, canvas.Mark]:
     """Gives the entries for a legend: the running percentiles and the worst outliers."""
     visible = scores.clip(-_EDGE, _EDGE)
     if canvas.is_skewed(medians):

@@ -1,9 +1,8 @@
 """A model's description, apart from any data."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,7 +10,7 @@ import pandas as pd
 from unitreg.errors import DataError, ModelError, rows
 from unitreg.formulas.parsing import UNKNOWN_OTHERS, as_texts, parse_formulas
 from unitreg.priors.prior import as_prior
-from unitreg.regression import Likelihood, Regression, specify
+from unitreg.regression import Likelihood, Prior, Regression, specify
 from unitreg.regression.likelihood import MASSES
 from unitreg.regression.response import checked_likelihood
 
@@ -20,12 +19,12 @@ from unitreg.regression.response import checked_likelihood
 class Candidate:
     """The arguments of ``Model``. `masses` are the bounds that occur; `textbook` names a one-sample form."""
 
-    formula: Any
+    formula: str | Sequence[str]
     family: str
     tau: float | None = None
     link: str | None = None
     bounds: tuple[float, float] | None = None
-    priors: Mapping[str, Any] = field(default_factory=dict)
+    priors: Mapping[str, Prior | str] = field(default_factory=dict)
     masses: tuple[str, ...] = ()
     textbook: str | None = None
 
@@ -55,7 +54,7 @@ class Candidate:
             inflated=bool(self.masses),
         )
 
-    def outline(self, covariates: pd.DataFrame) -> Regression:
+    def template(self, covariates: pd.DataFrame) -> Regression:
         """The regression on stand-in responses, for its columns and parameters."""
         lower, upper = self.likelihood.bounds
         y = lower + self.likelihood.width * np.linspace(0.25, 0.75, len(covariates))
@@ -66,13 +65,13 @@ class Candidate:
             raise DataError(f"A study's covariates must be complete, but values are missing in {rows(missing)}.")
         return regression
 
-    def outline_if_possible(self, covariates: pd.DataFrame) -> Regression | None:
+    def template_if_possible(self, covariates: pd.DataFrame) -> Regression | None:
         try:
-            return self.outline(covariates)
+            return self.template(covariates)
         except (DataError, ModelError):
             return None
 
-    def describe(self) -> dict[str, Any]:
+    def describe(self) -> dict[str, object]:
         """Plain values that identify it."""
         likelihood, priors = self.likelihood, {label: as_prior(text) for label, text in self.priors.items()}
         return {
@@ -86,7 +85,7 @@ class Candidate:
         }
 
 
-def stacks(regression: Regression, fitting: bool = False) -> bool:
+def stackable(regression: Regression, fitting: bool = False) -> bool:
     """Whether each row's columns depend on that row alone, so that many replicates can share one table.
 
     For `fitting` them together, they cannot have offsets of their own either.

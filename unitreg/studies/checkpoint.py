@@ -5,7 +5,6 @@ import os
 import sqlite3
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
-from typing import Any
 
 import numpy as np
 
@@ -31,18 +30,18 @@ class Checkpoint:
 
 
 @contextmanager
-def opened(path: str | os.PathLike[str] | None, design: Mapping[str, Any]) -> Iterator[Checkpoint]:
+def opened(path: str | os.PathLike[str] | None, design: Mapping[str, object]) -> Iterator[Checkpoint]:
     """The checkpoint of `design` at `path`, started if there is none; in memory if `path` is None."""
     where = ":memory:" if path is None else os.path.abspath(os.path.expanduser(path))
     try:
         with closing(sqlite3.connect(where, isolation_level=None, timeout=60)) as connection:
-            _claim(connection, where, json.dumps(design))
+            _require_design(connection, where, json.dumps(design))
             yield Checkpoint(connection)
     except sqlite3.DatabaseError as error:
         raise DataError(f"{where} cannot serve as a checkpoint: {error}. Give another path.") from None
 
 
-def _claim(connection: sqlite3.Connection, where: str, design: str) -> None:
+def _require_design(connection: sqlite3.Connection, where: str, design: str) -> None:
     connection.execute("BEGIN IMMEDIATE")
     # By size, because SQLite takes a file of one byte for an empty database.
     if where == ":memory:" or not os.path.getsize(where):

@@ -1,8 +1,7 @@
 """The covariates of a batch of replicates, from a fixed table or a generator."""
 
 import hashlib
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Callable, Mapping
 
 import numpy as np
 import pandas as pd
@@ -10,11 +9,14 @@ import pandas as pd
 from unitreg.errors import DataError, ModelError
 from unitreg.tables.sources import as_frame
 
+type Columns = Mapping[str, np.ndarray] | pd.DataFrame
+type Source = Callable[[np.random.Generator, int], Columns] | object  # or any table that `Model` takes
+
 
 class Covariates:
     """A function ``(rng, n)`` that returns columns, a table whose first rows are used, or none at all."""
 
-    def __init__(self, source: Any) -> None:
+    def __init__(self, source: Source) -> None:
         self.generator = source if callable(source) else None
         self.table = None if source is None or callable(source) else as_frame(source).reset_index(drop=True)
 
@@ -49,13 +51,13 @@ class Covariates:
         return hashlib.sha256(hashes.tobytes() + repr(list(frame.columns)).encode()).hexdigest()
 
 
-def _columns(drawn: Any, n: int) -> Any:
+def _columns(drawn: Columns, n: int) -> Columns:
     if not isinstance(drawn, Mapping | pd.DataFrame) or any(np.shape(drawn[name]) != (n,) for name in drawn):
         raise DataError(f"covariates(rng, n) must return a dict of columns, each with n values (here {n:,}).")
     return drawn
 
 
-def _joined(parts: list[Any]) -> Any:
+def _joined(parts: list[np.ndarray | pd.Series]) -> np.ndarray | pd.Series:
     if hasattr(parts[0], "dtype") and not isinstance(parts[0].dtype, np.dtype):
         return pd.concat(map(pd.Series, parts), ignore_index=True)  # keeps a categorical's order of levels
     return np.concatenate(parts)

@@ -14,7 +14,7 @@ from unitreg.results import DistributionFit, MLFit
 from unitreg.results.ml_summary import slopes
 from unitreg.results.posterior_summary import table_of_draws
 from unitreg.sampling import sample
-from unitreg.studies.candidate import Candidate, stacks
+from unitreg.studies.candidate import Candidate, stackable
 from unitreg.studies.measures import BOUNDARY, FAILED, FIELDS, REGULAR, STATUSES
 from unitreg.studies.quantities import Quantities
 
@@ -36,21 +36,21 @@ class Estimator:
         frame: pd.DataFrame,
         y: np.ndarray,
         seeds: np.ndarray,
-        outline: Regression | None = None,
+        template: Regression | None = None,
     ) -> np.ndarray:
         """An array (replicates, labels, FIELDS). `frame` has all the replicates' rows, or those they share.
 
-        `outline` is the candidate's own on `frame`, if that is at hand.
+        `template` is the candidate's own on `frame`, if that is at hand.
         """
         count, n = y.shape
         shared = len(frame) == n
         found = np.full((count, len(labels), len(FIELDS)), np.nan)
         found[..., -1] = STATUSES.index(FAILED)
         batched = self.method == "mle" and not candidate.masses and not np.isnan(y).any()
-        if batched and (whole := outline or candidate.outline_if_possible(frame)):
+        if batched and (whole := template or candidate.template_if_possible(frame)):
             quantities = Quantities.for_model(candidate, whole)
-            if (shared or stacks(whole, fitting=True)) and quantities.labels == labels:
-                self._together(whole, quantities, y, found)
+            if (shared or stackable(whole, fitting=True)) and quantities.labels == labels:
+                self._fit_batch(whole, quantities, y, found)
                 return found
         for i in range(count):
             try:
@@ -58,12 +58,12 @@ class Estimator:
                 quantities = Quantities.for_model(candidate, regression)
                 # A sample that lacks a level or a point mass has other parameters than the study's.
                 if quantities.labels == labels:
-                    found[i] = self._alone(regression, quantities, int(seeds[i]))
+                    found[i] = self._fit_one(regression, quantities, int(seeds[i]))
             except (DataError, ModelError):
                 continue  # the design passed on a large sample, so this one is degenerate: a failed fit
         return found
 
-    def _together(self, whole: Regression, quantities: Quantities, y: np.ndarray, found: np.ndarray) -> None:
+    def _fit_batch(self, whole: Regression, quantities: Quantities, y: np.ndarray, found: np.ndarray) -> None:
         count, n = y.shape
         shared = len(whole.design) == n
         columns = {
@@ -86,7 +86,7 @@ class Estimator:
         optima = maximise_many(replicate(0), y[chosen], {k: v[chosen] for k, v in columns.items()})
         found[chosen] = self._from_optima(optima, quantities, replicate)
 
-    def _alone(self, regression: Regression, quantities: Quantities, seed: int) -> np.ndarray:
+    def _fit_one(self, regression: Regression, quantities: Quantities, seed: int) -> np.ndarray:
         if self.method == "mle":
             return self._from_optima([maximise(regression)], quantities, lambda _: regression)[0]
         run = sample(regression, draws=self.draws, chains=self.chains, seed=seed, progress=False, method=self.method)

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from functools import partial
 from importlib.metadata import version
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -16,12 +16,12 @@ from unitreg.parallel import Runner
 from unitreg.predictions.arguments import checked_level
 from unitreg.regression import Regression
 from unitreg.sampling import checked_size
-from unitreg.studies.candidate import Candidate, stacks
+from unitreg.studies.candidate import Candidate, stackable
 from unitreg.studies.checkpoint import opened
 from unitreg.studies.fitting import Estimator
 from unitreg.studies.measures import FIELDS, STATUSES, measures
 from unitreg.studies.quantities import Quantities, true_values
-from unitreg.studies.truth import Truth
+from unitreg.studies.truth import Changes, Truth
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -35,6 +35,8 @@ _MOST_ROWS = 10_000_000
 _PILOT_ROWS = 2000
 _INTERVALS = {"mle": ("wald", "symmetric", "profile"), "nuts": ("eti", "hdi"), "laplace": ("eti", "hdi")}
 
+type Models = str | Sequence[str] | Mapping[str, str | Changes] | None
+
 
 class _Batch(NamedTuple):
     n: int
@@ -46,6 +48,13 @@ class _Fitted(NamedTuple):
     candidate: Candidate
     labels: tuple[str, ...]
     true: list[float]
+
+
+class _Cell(NamedTuple):
+    model: str
+    n: int
+    parameter: str
+    true: float
 
 
 class Study:
@@ -79,7 +88,7 @@ class Study:
         truth: Truth,
         sizes: int | Sequence[int],
         replicates: int = 1000,
-        fitted: Any = None,
+        fitted: Models = None,
         *,
         method: str = "mle",
         level: float = 0.95,
@@ -103,18 +112,18 @@ class Study:
         self._covariates = [truth.covariates.fingerprint(n) for n in self.sizes]
         n = max(self.sizes)
         frame = truth.covariates.draw(np.random.default_rng(self.seed), n, -(-_PILOT_ROWS // n))
-        true = truth.model.outline(frame)
+        true = truth.model.template(frame)
         truth.values(true)  # refuses parameters that are not the model's
         truth.simulate(np.random.default_rng(self.seed), n, 2)
         self._fitted, self._most_a_batch = {}, _MOST_A_BATCH[method]
         for name, candidate in candidates.items():
-            outline = candidate.outline(frame)
-            _require_fittable(candidate, outline, method)
-            draws, chains = checked_size(outline, draws, chains)
-            if interval == "profile" or not _fits_together(outline, truth.covariates.fixed):
+            template = candidate.template(frame)
+            _require_fittable(candidate, template, method)
+            draws, chains = checked_size(template, draws, chains)
+            if interval == "profile" or not _fits_in_batches(template, truth.covariates.fixed):
                 self._most_a_batch = min(self._most_a_batch, _MOST_ONE_BY_ONE)
-            labels = Quantities.for_model(candidate, outline).labels
-            self._fitted[name] = _Fitted(candidate, labels, true_values(truth, true, candidate, outline))
+            labels = Quantities.for_model(candidate, template).labels
+            self._fitted[name] = _Fitted(candidate, labels, true_values(truth, true, candidate, template))
         self._estimator = Estimator(method, checked_level(level), interval, draws, chains)
         self._records: dict[int, np.ndarray] = {}
 
@@ -158,7 +167,7 @@ class Study:
             for position, records in runner.each(work, tasks, sizes, "Simulating", "data sets"):
                 saved.add(waiting[position], records)
                 done[waiting[position]] = records
-        table = pd.DataFrame([key | measures(records, key.pop("true")) for key, records in self._cells()])
+        table = pd.DataFrame([key._asdict() | measures(records, key.true) for key, records in self._cells()])
         if failed := table.groupby(["model", "n"], sort=False)["failed"].first().sum():
             warn(
                 f"{failed:,} fits failed or did not converge. They are counted under 'failed' and left "
@@ -179,7 +188,9 @@ class Study:
         if len(self._records) < len(self._batches()):
             raise ModelError("The study is not finished. Call run() first.")
         parts = [
-            pd.DataFrame(key | {"replicate": range(self.replicates)} | dict(zip(FIELDS, records.T, strict=True)))
+            pd.DataFrame(
+                key._asdict() | {"replicate": range(self.replicates)} | dict(zip(FIELDS, records.T, strict=True))
+            )
             for key, records in self._cells()
         ]
         table = pd.concat(parts, ignore_index=True)
@@ -192,7 +203,7 @@ class Study:
             batches += [_Batch(n, at, min(step, self.replicates - at)) for at in range(0, self.replicates, step)]
         return batches
 
-    def _cells(self) -> list[tuple[dict[str, Any], np.ndarray]]:
+    def _cells(self) -> list[tuple[_Cell, np.ndarray]]:
         """For each model, size and parameter: what identifies it, and its records (replicates, FIELDS)."""
         by_size: dict[int, list[np.ndarray]] = {n: [] for n in self.sizes}
         for number, batch in enumerate(self._batches()):
@@ -202,12 +213,11 @@ class Study:
         for name, (_, labels, true) in self._fitted.items():
             for n in self.sizes:
                 for place, label in enumerate(labels):
-                    key = {"model": name, "n": n, "parameter": label, "true": true[place]}
-                    cells.append((key, records[n][:, first + place]))
+                    cells.append((_Cell(name, n, label, true[place]), records[n][:, first + place]))
             first += len(labels)
         return cells
 
-    def _design(self) -> dict[str, Any]:
+    def _design(self) -> dict[str, object]:
         return {
             "true model": self.truth.model.describe(),
             "true parameters": self.truth.textbook_values or self.truth.parameters,
@@ -221,28 +231,28 @@ class Study:
         }
 
 
-def _by_name(truth: Truth, fitted: Any) -> Mapping[Any, Any]:
+def _by_name(truth: Truth, fitted: Models) -> Mapping[str, str | Changes]:
     if isinstance(fitted, Mapping):
         return fitted
     names = (truth.model.textbook or truth.model.family) if fitted is None else fitted
-    names = names if isinstance(names, list | tuple) else [names]
-    if not all(isinstance(name, str) for name in names):
+    names = [names] if isinstance(names, str) else names
+    if not isinstance(names, list | tuple) or not all(isinstance(name, str) for name in names):
         raise ModelError("fitted is a list of families, or a dict such as {'small': {'formula': 'y ~ 1'}}.")
     return {name: name for name in names}
 
 
-def _fits_together(outline: Regression, fixed: bool) -> bool:
+def _fits_in_batches(template: Regression, fixed: bool) -> bool:
     """Whether a batch's maxima are found at once. If not, short batches keep the work spread and saved."""
-    likelihood = outline.likelihood
+    likelihood = template.likelihood
     irregular = likelihood.masses or likelihood.link.positive or any(s.weak for s in likelihood.family.shapes)
-    return not irregular and (fixed or stacks(outline, fitting=True))
+    return not irregular and (fixed or stackable(template, fitting=True))
 
 
-def _require_fittable(candidate: Candidate, outline: Regression, method: str) -> None:
+def _require_fittable(candidate: Candidate, template: Regression, method: str) -> None:
     if method != "mle":
         return
-    if outline.layout.terms or outline.aliased:
-        maximise(outline)  # refuses, with the reason
+    if template.layout.terms or template.aliased:
+        maximise(template)  # refuses, with the reason
     if candidate.priors:
         raise ModelError("Maximum likelihood has no priors. Leave them out, or pass method='nuts'.")
 

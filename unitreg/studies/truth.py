@@ -2,22 +2,30 @@
 
 import math
 import numbers
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import TypedDict
 
 import numpy as np
 import pandas as pd
 
 from unitreg.errors import ModelError, require_choice, some
 from unitreg.families import LINKS, NUMPY, TEXTBOOK, get_family
-from unitreg.regression import RandomEffects, Regression
+from unitreg.regression import Prior, RandomEffects, Regression
 from unitreg.regression.likelihood import MASSES
-from unitreg.studies.candidate import Candidate, stacks
-from unitreg.studies.covariates import Covariates
+from unitreg.studies.candidate import Candidate, stackable
+from unitreg.studies.covariates import Covariates, Source
 from unitreg.studies.textbook import link_values
 
-_OPTIONS = ("formula", "family", "tau", "link", "priors")
+
+class Changes(TypedDict, total=False):
+    """How a fitted model differs from the true one."""
+
+    formula: str | Sequence[str]
+    family: str
+    tau: float | None
+    link: str | None
+    priors: Mapping[str, Prior | str]
 
 
 class Truth:
@@ -37,10 +45,10 @@ class Truth:
 
     def __init__(
         self,
-        formula: Any,
+        formula: str | Sequence[str],
         family: str,
         parameters: Mapping[str, float],
-        covariates: Any = None,
+        covariates: Source = None,
         *,
         tau: float | None = None,
         link: str | None = None,
@@ -71,26 +79,31 @@ class Truth:
         truth.model, truth.textbook_values = replace(truth.model, textbook=name), given
         return truth
 
-    def candidate(self, options: Any) -> Candidate:
+    def candidate(self, options: str | Changes) -> Candidate:
         """A model to fit: a family's name, or a dict of what differs from the true model."""
-        options = {"family": options} if isinstance(options, str) else options
-        if not isinstance(options, Mapping):
+        changes: Changes = {"family": options} if isinstance(options, str) else options
+        if not isinstance(changes, Mapping):
             raise ModelError(f"A fitted model is a family's name or a dict of options, not {options!r}.")
-        own, changes = self.model, dict(options)
+        own, true = self.model, self.model.likelihood
+        allowed = ("family", "priors") if own.textbook else Changes.__annotations__
         for option in changes:
-            require_choice("option of a fitted model", option, ("family", "priors") if own.textbook else _OPTIONS)
+            require_choice("option of a fitted model", option, allowed)
+        name = changes.get("family", own.textbook or own.family)
         if own.textbook:
-            require_choice("distribution", name := changes.get("family", own.textbook), TEXTBOOK)
-            changes |= {"family": TEXTBOOK[name].family.name, "textbook": name}
-        family, true = get_family(changes.get("family", own.family)), own.likelihood
+            require_choice("distribution", name, TEXTBOOK)
+        family = TEXTBOOK[name].family if own.textbook else get_family(name)
         if family.upper < true.family.upper:
             raise ModelError(f"The {family.name} family cannot be fitted to responses that have no upper bound.")
-        inherited: dict[str, Any] = {
-            "tau": true.tau if family.has_tau else None,
-            "link": true.link.name if true.link.name in family.links else None,
-            "bounds": own.bounds if math.isfinite(family.upper) else None,
-        }
-        found = replace(own, **(inherited | changes))
+        found = replace(
+            own,
+            formula=changes.get("formula", own.formula),
+            family=family.name if own.textbook else name,
+            tau=changes.get("tau", true.tau if family.has_tau else None),
+            link=changes.get("link", true.link.name if true.link.name in family.links else None),
+            bounds=own.bounds if math.isfinite(family.upper) else None,
+            priors=changes.get("priors", own.priors),
+            textbook=name if own.textbook else None,
+        )
         if found.response != own.response:
             raise ModelError(f"Every fitted formula must have the simulated response, {own.response!r}.")
         return found
@@ -126,18 +139,18 @@ class Truth:
         Covariates that cannot carry the true model, as when they lack a factor's level, get NaN responses.
         """
         frame = self.covariates.draw(rng, n, count)
-        whole = self._outline(frame)
+        whole = self._template(frame)
         if whole is None or self.covariates.fixed:
             y = self._responses(whole, count, n, rng)
-        elif stacks(whole):
+        elif stackable(whole):
             y = self._responses(whole, 1, n * count, rng)
         else:
             parts = (frame.iloc[start : start + n] for start in range(0, n * count, n))
-            y = np.array([self._responses(self._outline(part), 1, n, rng) for part in parts])
+            y = np.array([self._responses(self._template(part), 1, n, rng) for part in parts])
         return frame, whole, y.reshape(count, n)
 
-    def _outline(self, frame: pd.DataFrame) -> Regression | None:
-        regression = self.model.outline_if_possible(frame)
+    def _template(self, frame: pd.DataFrame) -> Regression | None:
+        regression = self.model.template_if_possible(frame)
         return regression if regression and self.parameters.keys() <= set(regression.layout.labels) else None
 
     def _responses(self, regression: Regression | None, count: int, n: int, rng: np.random.Generator) -> np.ndarray:
@@ -161,7 +174,7 @@ class Truth:
         return term.structure.logits(NUMPY, [matrix[pair] for pair in term.structure.pairs])
 
 
-def _checked(parameters: Any) -> dict[str, float]:
+def _checked(parameters: Mapping[str, float]) -> dict[str, float]:
     if not isinstance(parameters, Mapping) or not all(
         isinstance(value, numbers.Real) and math.isfinite(value) for value in parameters.values()
     ):
