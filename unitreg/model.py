@@ -9,6 +9,7 @@ from unitreg.errors import DataWarning, ModelError, checked_seed, require_choice
 from unitreg.formulas.lookalikes import warn_of_lookalikes
 from unitreg.regression import Prior, specify
 from unitreg.regression.regression import at_quantile
+from unitreg.tables.sources import Table
 
 if TYPE_CHECKING:
     import pymc
@@ -31,7 +32,7 @@ class Model:
         Such as ``"y ~ x + log(z) + (1|g)"``. A list adds sub-models, as in ``["y ~ x", "theta ~ z"]``;
         ``"y ~ x | z"`` is short for one on the family's second parameter.
     data
-        A pandas or polars frame, a dict of columns, or the path of a CSV, TSV, xlsx or Parquet file.
+        A pandas, polars or Arrow table, a dict of columns, or the path of a CSV, TSV, xlsx or Parquet file.
         Rows with a missing value in a column that the model uses are dropped, with a warning.
     family
         Such as ``"qlep"``, ``"beta"``, ``"wig"`` or ``"lognormal"``. There is no default, because the choice matters.
@@ -62,7 +63,7 @@ class Model:
     def __init__(
         self,
         formula: str | Sequence[str],
-        data: Any,
+        data: Table,
         family: str,
         *,
         tau: float | None = None,

@@ -3,7 +3,7 @@
 import warnings
 from argparse import Namespace
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, cast
 
 import pandas as pd
 
@@ -15,13 +15,13 @@ from unitreg.families import get_family
 from unitreg.model import Model
 from unitreg.results import Fit, load
 from unitreg.tables.frames import require_columns
-from unitreg.tables.sources import TableFile
+from unitreg.tables.sources import KnownLevels, ReadingOptions, TableFile
 
 
 class _CountedFromOne(TableFile):
     """Messages and predictions call the first row of data row 1, as R does."""
 
-    def read(self, columns: Sequence[str] | None, labels: Mapping[str, Sequence[Any]]) -> pd.DataFrame:
+    def read(self, columns: Sequence[str] | None, labels: KnownLevels) -> pd.DataFrame:
         table = super().read(columns, labels)
         return table.set_axis(table.index + 1) if isinstance(table.index, pd.RangeIndex) else table
 
@@ -93,10 +93,16 @@ def _rows_to_predict(result: Fit, options: Namespace) -> pd.DataFrame:
     else:
         # An identifier such as 007 is copied as it is written.
         copied = [name for name in options.keep if name not in design.recipe.covariates]
-        source = _CountedFromOne(options.file, reading | {"text": [*reading.get("text", ()), *copied]})
+        source = _source(options, copied)
         table = design.recipe.read(source, groups=options.groups != "none")
     require_columns(table, options.keep)
     return table
+
+
+def _source(options: Namespace, as_text: Sequence[str] = ()) -> TableFile:
+    reading = given(options, READING) | {"text": [*(options.text or ()), *as_text]}
+    labels = reading.pop("labels", ())
+    return _CountedFromOne(options.file, cast(ReadingOptions, reading), labels)
 
 
 def _model(options: Namespace, family: str, settings: dict[str, Any]) -> Model:
@@ -105,7 +111,7 @@ def _model(options: Namespace, family: str, settings: dict[str, Any]) -> Model:
     priors = dict(options.prior or ())
     if len(priors) < len(options.prior or ()):
         raise UsageError("--prior names a parameter twice. Give it one prior.")
-    source = _CountedFromOne(options.file, given(options, READING))
+    source = _source(options)
     return Model([options.formula, *options.submodel], source, family, priors=priors, **settings)
 
 

@@ -28,6 +28,8 @@ def learn_basis(basis: Expression, x: np.ndarray) -> dict[str, Any]:
     if (np.diff([ends[0], *knots, ends[1]]) < 0).any():
         raise DataError(f"The knots of {basis.label} must rise, from {ends[0]:.6g} to {ends[1]:.6g} at most.")
     state: dict[str, Any] = {}
+    if basis.function == "cc" and options.keys().isdisjoint(("lower_bound", "upper_bound")):
+        state["upper_bound"] = x.max() + _step(x)
     # Uncentred, the columns of a cubic spline would add up to the intercept.
     _transform(basis, x, state, **({"constraints": "center"} if basis.function in ("cr", "cc") else {}))
     return {name: _plain(value) for name, value in state.items()}
@@ -48,6 +50,12 @@ def expand_basis(
         raise DataError(f"What {basis.label} learnt from the fitted rows is incomplete.")
     matrix = np.array(list(result.values())).T if isinstance(result, dict) else np.asarray(result)
     return [f"{basis.label}[{number + 1}]" for number in range(matrix.shape[1])], matrix
+
+
+def _step(x: np.ndarray) -> int:
+    """The spacing of whole numbers such as months, whose cycle closes one step after the last; otherwise 0."""
+    is_whole = (x == np.round(x)).all() and np.abs(x).max() < 2**53
+    return int(np.gcd.reduce((x - x.min()).astype(np.int64))) if is_whole else 0
 
 
 def _transform(basis: Expression, x: np.ndarray, state: dict[str, Any], **options: Any) -> Any:

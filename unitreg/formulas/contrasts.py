@@ -1,7 +1,6 @@
 """The contrasts that turn a factor's codes into columns."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Hashable, Sequence
 
 import numpy as np
 from formulaic.transforms import ContrastsRegistry
@@ -12,7 +11,7 @@ from unitreg.formulas.expressions import Expression
 from unitreg.formulas.factors import level_name, position_of
 
 
-def contrasts(factor: Expression, levels: Sequence[Any], reduced: bool) -> tuple[list[str], np.ndarray]:
+def contrasts(factor: Expression, levels: Sequence[Hashable], reduced: bool) -> tuple[list[str], np.ndarray]:
     """A factor's column labels, and the matrix with each level's values of those columns."""
     remedy = f"Give it a group effect instead: (1|{factor.columns[0]})."
     limits.require_within(len(levels), limits.COLUMNS, f"levels in {factor.label}", remedy)

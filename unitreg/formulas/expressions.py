@@ -161,6 +161,8 @@ def _convert_call(name: str, node: ast.Call, outermost: bool) -> Expression:
     for option, value in options.items():
         if value is None or not allowed[option].accepts(value):
             raise ModelError(f"In {label}, {option} must be {allowed[option].wanted}, written out.")
+    if function in ("bs", "cr", "cc"):
+        _require_spline_size(function, label, options)
     arguments = [_convert(argument, outermost=function == "relevel") for argument in node.args[:count]]
     if function == "relevel":
         function = "C"
@@ -170,6 +172,16 @@ def _convert_call(name: str, node: ast.Call, outermost: bool) -> Expression:
     if nested or (function in functions.WHOLE_TERMS and not outermost):
         raise ModelError(f"{label} must be a term of its own, not part of another expression.")
     return _apply(function, label, arguments, **options)
+
+
+def _require_spline_size(function: str, label: str, options: dict[str, Any]) -> None:
+    least = {"bs": options.get("degree", 3), "cr": 2, "cc": 1}[function]
+    if "df" in options and "knots" in options:
+        raise ModelError(f"In {label}, give df or knots, not both.")
+    if options.get("df", least) < least:
+        raise ModelError(f"In {label}, df must be at least {least}. For a straight line, write the column alone.")
+    if function != "bs" and not (options.get("df") or options.get("knots")):
+        raise ModelError(f"{label} needs df, as in {function}(x, df=4), or at least one inner knot.")
 
 
 def _contrast_options(node: ast.expr) -> dict[str, Any]:

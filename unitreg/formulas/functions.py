@@ -137,6 +137,7 @@ ADVICE = {
     "ns": "For a natural spline write cr(x, df=3).",
     "Q": "Put the column's name in back-ticks.",
     "cut": "Add a column made by pandas.cut to the table.",
+    **dict.fromkeys(("ordered", "as.ordered"), "Make the column an ordered categorical in the table."),
     "interaction": "Write a:b.",
     "cbind": "The response is one column; for a share write I(a / (a + b)).",
     **dict.fromkeys(("te", "ti", "t2"), "Smooths take one covariate each: s(x) + s(z)."),

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any
 
 from unitreg.errors import ModelError, suggestion
 from unitreg.formulas import functions, limits
@@ -47,12 +46,28 @@ class Formulas:
         return tuple(dict.fromkeys([*self.response.columns, *self.covariates(), *written]))
 
 
-def as_texts(formula: Any) -> tuple[str, ...]:
+def as_texts(formula: object) -> tuple[str, ...]:
     """One formula or a list of them, as a tuple."""
     texts = tuple(formula) if isinstance(formula, list | tuple) else (formula,)
     if not texts or not all(isinstance(text, str) for text in texts):
         raise ModelError('The formula must be text such as "y ~ x", or a list such as ["y ~ x", "theta ~ z"].')
     return texts
+
+
+def require_bracketed_in(formula: str) -> None:
+    """Refuse ``%in%`` after arithmetic, which R applies to the nearest operand alone and a reader may not."""
+    left, right = _sides(formula)
+    pending = [(left, True), (right, False)]
+    while pending:
+        tokens, is_expression = pending.pop()
+        pending += [(list(token.inside), is_expression or token.kind == "call") for token in tokens if token.inside]
+        for run in split(tokens, ",", "=", "&", "&&", "|", "||", "!") if is_expression else ():
+            parts = split(run, "%in%")
+            if len(parts) > 1 and any(len(split(part[1:], "+", "-", "*", "/")) > 1 for part in parts):
+                raise ModelError(
+                    "%in% beside arithmetic needs brackets. R reads x + k %in% c(1, 2) as x + (k %in% c(1, 2)): "
+                    "write that, or (x + k) %in% c(1, 2)."
+                )
 
 
 @lru_cache(maxsize=128)

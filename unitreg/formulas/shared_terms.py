@@ -7,13 +7,21 @@ from unitreg.formulas.tokens import Token, split, tokenise
 
 def same_terms(parameter: str, formula: str) -> str:
     """`parameter ~` the terms of `formula`, less the offsets and group effects, which are `mu`'s alone."""
-    parts = split(split(tokenise(formula), "~")[1], "+")
-    return f"{parameter} ~ {' + '.join(_text(part) for part in parts if part and _is_shared(part[0])) or 1}"
+    return f"{parameter} ~ {_text(_shared(split(tokenise(formula), '~')[1])) or 1}"
 
 
-def _is_shared(token: Token) -> bool:
-    is_group = token.kind == "brackets" and any(inner.is_symbol("|", "||") for inner in token.inside)
-    return not is_group and token[:2] != ("call", "offset")
+def _shared(tokens: Sequence[Token]) -> list[Token]:
+    """A sum without its offsets and group terms, also those in brackets."""
+    signs = [Token("symbol", "+"), *(token for token in tokens if token.is_symbol("+", "-"))]
+    kept: list[Token] = []
+    for sign, part in zip(signs, split(tokens, "+", "-"), strict=True):
+        if len(part) == 1 and part[0].kind == "brackets":
+            is_group = any(inner.is_symbol("|", "||") for inner in part[0].inside)
+            inside = () if is_group else tuple(_shared(part[0].inside))
+            part = [part[0]._replace(inside=inside)] if inside else []
+        if part and part[0][:2] != ("call", "offset"):
+            kept += [sign, *part] if kept or sign.text == "-" else part
+    return kept
 
 
 def _text(tokens: Sequence[Token]) -> str:

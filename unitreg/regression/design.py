@@ -1,9 +1,8 @@
 """A model's design, and the recipe that makes the same columns from other rows."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,11 +10,11 @@ import pandas as pd
 from unitreg.errors import DataError, ModelError, suggestion
 from unitreg.formulas.design_matrix import ColumnBuilder
 from unitreg.formulas.evaluation import Evaluator, Learnt
-from unitreg.formulas.parsing import UNKNOWN_OTHERS, Formulas, as_texts, parse_formulas
+from unitreg.formulas.parsing import UNKNOWN_OTHERS, Formulas, as_texts, parse_formulas, require_bracketed_in
 from unitreg.tables.censoring import Censored, as_censoring, censoring_columns, checked_censored
-from unitreg.tables.columns import as_weights
+from unitreg.tables.columns import as_weights, with_times_read
 from unitreg.tables.frames import KINDS, complete_rows, kind_of, missing, require_columns
-from unitreg.tables.sources import as_frame
+from unitreg.tables.sources import Table, as_frame
 from unitreg.tables.storage import damaged, from_plain, to_plain
 from unitreg.terms.blocks import Block, Rows
 from unitreg.terms.matrices import Positions
@@ -69,7 +68,7 @@ class Recipe:
         return self._parsed.grouping_columns()
 
     @property
-    def levels(self) -> dict[str, tuple[Any, ...]]:
+    def levels(self) -> dict[str, tuple[Hashable, ...]]:
         """The fitted levels of each column that is a factor, a grouping or boolean."""
         return dict(self.learnt.levels)
 
@@ -78,15 +77,15 @@ class Recipe:
         named = _named(self.weights, self.censored)
         return tuple(dict.fromkeys([*self.response_columns, *self.covariates, *named]))
 
-    def read(self, new: Any, groups: bool = True) -> pd.DataFrame:
+    def read(self, new: Table, groups: bool = True) -> pd.DataFrame:
         """New rows as a frame. In a file, a factor's cells are read as its fitted levels were."""
         return self._frame(new, self._parsed.covariates(groups))
 
-    def _frame(self, data: Any, names: Sequence[str]) -> pd.DataFrame:
+    def _frame(self, data: Table, names: Sequence[str]) -> pd.DataFrame:
         known = {name: levels for name, levels in self.learnt.levels.items() if name in names}
         return as_frame(data, names, labels=known)
 
-    def apply(self, new: Any, groups: bool = True, held: pd.DataFrame | None = None) -> Rows:
+    def apply(self, new: Table, groups: bool = True, held: pd.DataFrame | None = None) -> Rows:
         """The blocks of new rows, which need no response. Rows with a missing covariate are left out.
 
         With ``groups=False`` the blocks have no group terms, and their columns need not be in `new`.
@@ -100,12 +99,16 @@ class Recipe:
                     f"The table has no column {name!r}, which is a grouping.{suggestion(name, table)} Add "
                     "it, with any new label for a new group, or pass groups='none' for effects of zero."
                 )
-        frame, complete = complete_rows(table, self._parsed.covariates(groups))
+        frame, complete = complete_rows(table, self._parsed.covariates(groups), self.learnt.short_floats)
         return Rows(self._blocks(Evaluator(frame, self.learnt, held=held), groups), table.index, complete)
 
-    def rebuild(self, frame: Any) -> "Design":
+    def rebuild(self, frame: Table) -> "Design":
         """The design of a table that has the response too, with nothing learnt afresh."""
         return self._design(self._frame(frame, self._columns), learning=False)
+
+    def with_formula(self, formula: str, frame: pd.DataFrame) -> "Design":
+        """The design of the fitted `frame` with one more sub-model, in which ``.`` stands for the same columns."""
+        return replace(self, formulas=(*self.formulas, formula), learnt=Learnt({}))._design(frame, learning=True)
 
     def to_json(self) -> str:
         """The recipe as text for `from_json`."""
@@ -119,6 +122,8 @@ class Recipe:
             saved = json.loads(text)
             kinds, states = dict(saved["learnt"]["kinds"]), dict(saved["learnt"]["states"])
             levels = {name: tuple(map(from_plain, found)) for name, found in saved["learnt"]["levels"].items()}
+            # 0.1.0 took every time without a zone for UTC, and a float32 for its exact value.
+            zones, short_floats = dict(saved["learnt"].get("zones", {})), saved["learnt"].get("short_floats", False)
             censored = checked_censored(saved["censored"])
             if isinstance(censored, str) and kinds[censored] == "boolean":  # in 0.1.0, True meant right-censored
                 censored = {"right": censored}
@@ -128,7 +133,7 @@ class Recipe:
                 saved["weights"],
                 censored,
                 tuple(saved["others"]),
-                Learnt(kinds, levels, states),
+                Learnt(kinds, levels, states, zones, bool(short_floats)),
             )
             if not all(kinds[name] in KINDS for name in recipe._columns) or not all(levels.values()):
                 raise ValueError("a column's kind or levels are missing")
@@ -143,9 +148,20 @@ class Recipe:
         columns, predictors = ColumnBuilder(evaluator), self._parsed.predictors
         return {name: Block.of(predictors.get(name), columns, groups) for name in ("mu", *self.submodels)}
 
+    def _learn_kinds(self, frame: pd.DataFrame) -> None:
+        """Note each column's kind and time zone, after turning the frame's text into the times that it holds."""
+        declared = self._parsed.declared_factors()
+        for name in self._columns:
+            values = frame[name]
+            if kind_of(values) == "text":
+                frame[name] = values = with_times_read(values, name in declared)
+            self.learnt.kinds[name] = kind_of(values)
+            if isinstance(values.dtype, pd.DatetimeTZDtype):
+                self.learnt.zones[name] = str(values.dt.tz)
+
     @np.errstate(all="ignore")
     def _design(self, table: pd.DataFrame, learning: bool) -> "Design":
-        frame, complete = complete_rows(table, self._columns)
+        frame, complete = complete_rows(table, self._columns, self.learnt.short_floats)
         if not len(frame):
             counts = ", ".join(f"{name} {n:,}" for name in self._columns if (n := missing(table[name]).sum()))
             raise DataError(f"No row is complete. Missing values among the {len(table):,} rows: {counts}.")
@@ -155,7 +171,7 @@ class Recipe:
                 raise DataError(f"Every weight in {self.weights!r} is zero, so there is nothing to fit.")
             frame, weights = complete_rows(frame[weights > 0], self._columns)[0], weights[weights > 0]
         if learning:
-            self.learnt.kinds.update({name: kind_of(frame[name]) for name in self._columns})
+            self._learn_kinds(frame)
         if self.learnt.kinds.get(self.response) == "date":
             raise DataError(f"The response {self.response!r} holds dates. Subtract a start to get durations.")
         evaluator = Evaluator(frame, self.learnt, learning, weights)
@@ -222,7 +238,7 @@ def _named(weights: str | None, censored: Censored) -> list[str]:
 
 def build_design(
     formula: str | Sequence[str],
-    data: Any,
+    data: Table,
     *,
     submodels: Sequence[str],
     weights: str | None = None,
@@ -245,6 +261,8 @@ def build_design(
         raise ModelError("weights must be the name of a column. Add the values to the table, and name it.")
     censored = checked_censored(censored)
     texts, submodels = as_texts(formula), tuple(submodels)
+    for text in texts:
+        require_bracketed_in(text)
     named = _named(weights, censored)
     outline = parse_formulas(texts, submodels, UNKNOWN_OTHERS)
     needed = [*outline.mentioned(), *named]

@@ -18,6 +18,7 @@ from unitreg.regression.layout import Layout, prefix, split
 from unitreg.regression.likelihood import MASSES, Likelihood
 from unitreg.regression.response import checked_likelihood, with_masses
 from unitreg.tables.censoring import Censored
+from unitreg.tables.sources import Table
 from unitreg.terms.blocks import Block
 from unitreg.terms.scaling import Scaling, median
 
@@ -130,7 +131,7 @@ class Regression:
 
 def specify(
     formula: str | Sequence[str],
-    data: Any,
+    data: Table,
     family: str,
     *,
     tau: float | None = None,
@@ -159,10 +160,7 @@ def at_quantile(regression: Regression, tau: float, priors: GivenPriors, constan
     tau = checked_likelihood(likelihood.family.name, tau, None, None).tau or 0.5
     shape = likelihood.shape_names[0]
     if not (constant_shape or design.blocks[shape].modelled):
-        formulas = (*recipe.formulas, same_terms(shape, recipe.formulas[0]))
-        rebuilt = build_design(
-            formulas, design.frame, submodels=recipe.submodels, weights=recipe.weights, censored=recipe.censored
-        )
+        rebuilt = recipe.with_formula(same_terms(shape, recipe.formulas[0]), design.frame)
         design = replace(rebuilt, n_dropped=design.n_dropped)
         if shape in priors:
             raise ModelError(

@@ -1,12 +1,16 @@
-"""A cleaned column read as numbers, weights or censoring, with errors that name the cells at fault."""
+"""A cleaned column read as numbers, times or weights, with errors that name the cells at fault."""
+
+from datetime import tzinfo
 
 import numpy as np
 import pandas as pd
 
 from unitreg.errors import DataError, rows, some
 from unitreg.tables.frames import kind_of
+from unitreg.tables.times import Times, find_times, read_dates, read_durations
 
 _NUMBER_LIKE = r"\s*[-+−]?[$€£]?(?:\d[\d.,]*|[.,]\d+)(?:[eE][-+]?\d+)?\s*%?\s*"
+_TIMES = ("date", "duration")
 _DAY = pd.Timedelta(days=1)
 # More distinct whole numbers than this, stored as text, are likelier a measurement than a code.
 _MOST_CODES = 60
@@ -29,28 +33,71 @@ def require_finite(values: np.ndarray, label: str, index: pd.Index) -> None:
         )
 
 
-def as_numbers(values: pd.Series, fitted_kind: str) -> np.ndarray:
+def as_numbers(values: pd.Series, fitted_kind: str, zone: str | None = None) -> np.ndarray:
     """A column as finite floats, with dates as days since 1970 and durations as days."""
-    name = values.name
     if values.empty:
         return np.empty(0)
-    if kind_of(values) == "category":
-        values = pd.Series(np.asarray(values), index=values.index, name=name)
-    if fitted_kind == "date" and kind_of(values) == "text":
-        dates = pd.to_datetime(values, format="ISO8601", errors="coerce", utc=True)
-        if dates.hasnans:
-            raise DataError(f"Column {name!r} must hold dates, but has {cells(values, dates.isna().to_numpy())}.")
-        values = dates
+    values = _uncoded(values)
     kind = kind_of(values)
-    if kind == "text":
+    if kind in _TIMES or fitted_kind in _TIMES:
+        values = as_times(values, kind if fitted_kind == "category" else fitted_kind, zone)
+        if values.dtype.kind == "M":
+            values = values - pd.Timestamp("1970-01-01", tz=values.dt.tz and "UTC").as_unit("s")
+        values = values / _DAY
+    elif kind == "text":
         raise _not_numbers(values)
-    if kind != fitted_kind and fitted_kind != "category" and {kind, fitted_kind} & {"date", "duration"}:
-        raise DataError(f"Column {name!r} held {fitted_kind}s in the fitted data, but here holds {kind}s.")
-    if kind == "date":
-        values = values - pd.Timestamp("1970-01-01", tz=values.dt.tz and "UTC").as_unit("s")
-    numbers = (values / _DAY if kind in ("date", "duration") else values).to_numpy(dtype=float)
-    require_finite(numbers, f"Column {name!r}", values.index)
+    numbers = values.to_numpy(dtype=float)
+    require_finite(numbers, f"Column {values.name!r}", values.index)
     return numbers
+
+
+def as_times(values: pd.Series, fitted_kind: str, zone: tzinfo | str | None) -> pd.Series:
+    """A column as the dates or durations that it held in fitting. A time without a zone is taken to be in `zone`."""
+    values = _uncoded(values)
+    if kind_of(values) == "text":
+        read = read_dates if fitted_kind == "date" else read_durations
+        values = _clear_times(values, read(values.astype("str").str.strip()))
+    if (kind := kind_of(values)) != fitted_kind:
+        raise DataError(f"Column {values.name!r} held {fitted_kind}s in the fitted data, but here holds {kind}s.")
+    if kind == "duration":
+        return values
+    if values.dt.tz is not None:
+        return values.dt.tz_convert(zone)
+    return values.dt.tz_localize(zone, ambiguous=np.ones(len(values), bool), nonexistent="shift_forward")
+
+
+def with_times_read(values: pd.Series, is_factor: bool) -> pd.Series:
+    """Text that holds dates or durations as those, as in a file. A factor's labels stay text where in doubt."""
+    times = find_times(values.str.strip())
+    if times is None or (is_factor and (times.stray | times.ambiguous).any()):
+        return values
+    return _clear_times(values, times, f"; if it is a factor, write C({values.name})")
+
+
+def _clear_times(text: pd.Series, times: Times, otherwise: str = "") -> pd.Series:
+    if times.stray.any():
+        kind = kind_of(times.values)
+        raise DataError(f"Column {text.name!r} must hold {kind}s, but has {cells(text, times.stray)}{otherwise}.")
+    if times.ambiguous.any():
+        raise DataError(
+            f"In column {text.name!r}, {cells(text, times.ambiguous)} could have the day or the month first. "
+            f"Write dates as 2024-01-31, or convert them with pandas.to_datetime{otherwise}."
+        )
+    return times.values
+
+
+def _uncoded(values: pd.Series) -> pd.Series:
+    return values.astype(values.cat.categories.dtype) if kind_of(values) == "category" else values
+
+
+def require_every_digit(values: pd.Series) -> None:
+    """Refuse as levels the floats that long identifiers become, since several may have been rounded to one."""
+    long = values.abs().to_numpy() > 2**53
+    if any(float(f"{value:.15g}") != value for value in values[long].unique()):
+        raise DataError(
+            f"Column {values.name!r} holds floats too long to keep every digit ({cells(values, long)}), so that "
+            "different levels may have run together. Read the column from its source as text or as integers."
+        )
 
 
 def _not_numbers(values: pd.Series, otherwise: str = "") -> DataError:
