@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from unitreg.regression import Prior
     from unitreg.results import BayesFit, MLFit, QuantilePaths, fit_distribution, load
     from unitreg.results.compare import compare
-    from unitreg.tables.files import read_table
+    from unitreg.tables.files.reader import read_table
 
 __version__ = "0.1.0"
 
@@ -59,7 +59,7 @@ _HOMES = {
     "Prior": "regression",
     "bambi_family": "distributions",
     "compare": "results.compare",
-    "read_table": "tables.files",
+    "read_table": "tables.files.reader",
     "set_progress": "progress",
 } | dict.fromkeys(("BayesFit", "MLFit", "QuantilePaths", "fit_distribution", "load"), "results")
 

@@ -6,7 +6,7 @@ import pandas as pd
 import polars as pl
 import pytest
 
-from tests import shared
+from tests import real_tables
 from tests.formulas.tables import assert_same_blocks, block, design, table
 from unitreg import datasets
 from unitreg.errors import DataError, ModelError
@@ -183,13 +183,13 @@ def test_weights_are_named_not_passed():
 @pytest.mark.parametrize(
     ("name", "formula", "shape", "n_groups"),
     [
-        ("gasoline_yield", "yield ~ C(batch) + temp | temp", (32, 11), []),
-        ("airfare", "concen ~ log(dist) + C(year) + (1|id)", (4596, 5), [1149]),
-        ("retinal", "Gas ~ LogT + LogT2 + Level + (1 + LogT|ID)", (181, 4), [31]),
-        ("leafblotch", "Area ~ (1|Site) + (1|Variety)", (90, 1), [9, 10]),
-        ("auto_claims", "PAID ~ AGE + GENDER + STATE", (6773, 15), []),
+        ("datasets::npk", "yield ~ C(block) + N | N", (24, 7), []),
+        ("wooldridge::airfare", "concen ~ log(dist) + C(year) + (1|id)", (4596, 5), [1149]),
+        ("lme4::sleepstudy", "Reaction ~ Days + (1 + Days|Subject)", (180, 2), [18]),
+        ("lme4::Penicillin", "diameter ~ (1|plate) + (1|sample)", (144, 1), [24, 6]),
+        ("ggplot2::mpg", "hwy ~ displ + drv + manufacturer", (234, 18), []),
     ],
 )
 def test_real_tables(name, formula, shape, n_groups):
-    found = block(formula, shared.table(name))
+    found = block(formula, real_tables.table(name))
     assert (found.X.shape, [len(term.levels) for term in found.groups]) == (shape, n_groups)

@@ -64,7 +64,7 @@ class Evaluator:
         if expression.function != "column":
             values = np.broadcast_to(values, len(self.index))
             require_finite(values, expression.label, self.index)
-        return values
+        return np.asarray(values)
 
     def is_factor(self, expression: Expression) -> bool:
         if expression.function == "column":

@@ -105,8 +105,8 @@ def _from_polars(data: "pl.LazyFrame", columns: Sequence[str] | None) -> pd.Data
     table = data.collect()
     if columns and set(columns) <= set(table.columns):
         table = table[list(dict.fromkeys(columns))]
-    wide = {name: pl.Decimal(38, 0) for name, dtype in table.schema.items() if str(dtype).endswith("Int128")}
-    return table_to_pandas(table.cast(wide).to_arrow())  # type: ignore[arg-type]
+    wide = [column.cast(pl.Decimal(38, 0)) for column in table if str(column.dtype).endswith("Int128")]
+    return table_to_pandas(table.with_columns(wide).to_arrow())
 
 
 def _from_mapping(data: Mapping[str, object]) -> pd.DataFrame:

@@ -1,7 +1,8 @@
 import openpyxl
 import pytest
 
-from unitreg.tables.files import read_table
+from unitreg.tables.files import delimited
+from unitreg.tables.files.reader import read_table
 
 
 @pytest.fixture
@@ -14,6 +15,21 @@ def read(tmp_path):
         return read_table(path, columns, **options)
 
     return save_and_read
+
+
+@pytest.fixture
+def both_splitters(monkeypatch):
+    """Read a long file as Arrow splits it, and again as the csv module does."""
+
+    def read_twice(path, **options):
+        with monkeypatch.context() as patch:
+            patch.setattr(type(path), "read_bytes", lambda _: pytest.fail("Arrow did not split the file."))
+            quick = read_table(path, **options)
+        with monkeypatch.context() as patch:
+            patch.setattr(delimited, "_HEAD_BYTES", 10**9)
+            return quick, read_table(path, **options)
+
+    return read_twice
 
 
 @pytest.fixture

@@ -4,8 +4,6 @@ import pytest
 
 import unitreg as ur
 from unitreg.regression.design import build_design
-from unitreg.tables.files import read_table
-from unitreg.tables.files.plain import read_plain
 
 
 def csv(cells):
@@ -48,11 +46,10 @@ def test_a_misspelt_labels_column_is_refused(read):
 
 
 @pytest.mark.parametrize("codes", [["007", "12", "A3", "NA"], ["10", "2", "NA"]])
-def test_a_large_file_with_labels_keeps_the_quick_route(tmp_path, codes):
+def test_a_large_file_with_labels_keeps_the_quick_route(tmp_path, both_splitters, codes):
     path = tmp_path / "t.csv"
     path.write_text(csv(codes * 10_000))
-    assert read_plain(path, (), {"g": ()}) is not None
-    pd.testing.assert_frame_equal(read_table(path, labels=["g"]), read_table(path, labels=["g"], header=1))
+    pd.testing.assert_frame_equal(*both_splitters(path, labels=["g"]))
 
 
 @pytest.fixture
@@ -90,8 +87,7 @@ def test_a_header_in_another_case_is_matched_unless_that_could_be_chance(read):
 
 @pytest.mark.parametrize("n_codes", [3, 20_000])
 @pytest.mark.parametrize("form", ["{}", "{:05}", " s{}", "{}.5"])
-def test_both_routes_agree_on_few_labels_and_on_many(tmp_path, form, n_codes):
+def test_both_routes_agree_on_few_labels_and_on_many(tmp_path, both_splitters, form, n_codes):
     path = tmp_path / "t.csv"
     path.write_text(csv(["", "NA", *(form.format(i % n_codes) for i in range(30_000, 0, -1))]))
-    slow = read_table(path, labels=["g"], header=1)
-    pd.testing.assert_frame_equal(read_plain(path, (), {"g": ()}), slow)
+    pd.testing.assert_frame_equal(*both_splitters(path, labels=["g"]))

@@ -113,3 +113,32 @@ def test_other_summary_rows_are_refused_unless_kept(read, rows, line):
     with pytest.raises(DataError, match=rf"skip=\[{line}\].*keep_totals"):
         read(content)
     assert len(read(content, keep_totals=True)) == content.count("\n") - 1
+
+
+@pytest.mark.parametrize("keep_totals", [False, True])
+@pytest.mark.parametrize(
+    "rows",
+    [
+        "New Zealand,,\n",
+        "SD,0.3,7\n",
+        "Max,0.5,2\n",
+        "Min,0.2,1\nMean,0.4,9\n",
+        "Total,0.3,7\nBP,0.1,2\n",
+        "Total,3,1\n",
+    ],
+)
+def test_a_label_alone_makes_no_summary(read, rows, keep_totals):
+    table = read(CLEAN + rows, keep_totals=keep_totals)
+    assert table["site"].tolist()[3:] == [row.split(",")[0] for row in rows.splitlines()]
+
+
+@pytest.mark.parametrize("row", ["SD,0.191,8.02", "Max,0.5,12", "Average:,0.29,", "All,0.3,11", "Total,0.4,"])
+def test_a_summary_is_known_by_its_numbers(read, row):
+    with pytest.raises(DataError, match=r"skip=\[5\]"):
+        read(CLEAN + row)
+
+
+@pytest.mark.parametrize("content", ["x,y\n1,2\n3,5\nRounded by hand,\n", "g,y\na,2\nb,5\n,\nRounded by hand,\n"])
+def test_words_that_cannot_be_a_label_or_follow_a_gap_are_a_note(read, content):
+    with pytest.warns(DataWarning, match="Rounded"):
+        assert read(content)["y"].tolist() == [2, 5]

@@ -6,9 +6,10 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from tests import shared
+from tests import real_tables
 from unitreg.errors import DataError
-from unitreg.tables.files import grid, read_table
+from unitreg.tables.files import grid
+from unitreg.tables.files.reader import read_table
 
 
 @pytest.mark.parametrize(
@@ -61,9 +62,13 @@ def test_parquet_keeps_its_types(read):
 
 
 @pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize("name", ["flood", "bli2017", "water", "bodyfat", "auto_claims", "airfare", "k401k"])
-def test_real_tables_read_as_pandas_reads_them(name):
-    pd.testing.assert_frame_equal(read_table(shared.path(f"{name}.csv")), shared.table(name), check_exact=True)
+@pytest.mark.parametrize(
+    "name",
+    ["flood", "statecrime", "wooldridge::k401k", "wooldridge::airfare", "ggplot2::mpg", "datasets::airquality"],
+)
+def test_real_tables_read_as_pandas_reads_them(name, tmp_path):
+    real_tables.table(name).to_csv(path := tmp_path / "table.csv", index=False)
+    pd.testing.assert_frame_equal(read_table(path), pd.read_csv(path), check_exact=True)
 
 
 PIECES = [*',,,;\t\n\n\n\r" ', "x", "y", "1", "0.5", "1.234", "NA", "%", "é", "Total", "1e999", "1/2/2024", "TRUE"]

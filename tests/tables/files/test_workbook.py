@@ -4,7 +4,8 @@ import zipfile
 import pytest
 
 from unitreg.errors import DataError
-from unitreg.tables.files import grid, read_table
+from unitreg.tables.files import grid
+from unitreg.tables.files.reader import read_table
 
 pytestmark = pytest.mark.filterwarnings("error")
 ROWS = [["g", "x"], ["a", 1.234], ["b", 0.1 + 0.7]]

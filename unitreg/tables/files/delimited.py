@@ -1,98 +1,76 @@
-"""CSV and TSV: bytes to a grid of cells."""
+"""CSV and TSV: a file's header, and the grid of cells below it."""
 
 import csv
 import io
 import re
+from contextlib import suppress
 from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+from statistics import mode
 
 import charset_normalizer
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv
 
 from unitreg.errors import DataError
-from unitreg.tables.files.grid import HEADER_SEARCH_ROWS, Grid, require_size
+from unitreg.tables.files import layout, numerals
+from unitreg.tables.files.column import MISSING
+from unitreg.tables.files.grid import HEADER_SEARCH_ROWS, Grid, is_text, joined_bytes, require_size
+from unitreg.tables.files.request import Request
 
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _NO_DELIMITER = "\x1f"
-_SAMPLE_CHARACTERS = 50_000
+_HEAD_BYTES = 16_000
 
 
-def read_delimited(data: bytes, delimiter: str | None, encoding: str | None) -> Grid:
-    """Split a text file into cells."""
-    text = _decode(data, encoding)
-    sample = [line for line in text[:_SAMPLE_CHARACTERS].splitlines() if line.strip()][:HEADER_SEARCH_ROWS]
-    if not sample:
-        raise DataError("The file is empty.")
-    delimiter = delimiter or _find_delimiter(sample)
-    grid = _split_rectangle(text, delimiter) or _split_rows(text, delimiter)
-    quotes_text = sample[0].startswith('"') and sample[0].endswith('"') and '"NA"' not in text
-    return replace(grid, delimiter=delimiter, quotes_text=quotes_text)
+def read_delimited(file: Path, request: Request) -> tuple[Grid, Grid]:
+    """The header and the rows. Arrow splits a long file faster, but only `csv` can take or explain odd lines."""
+    with file.open("rb") as stream:
+        head = b"".join([*stream.readlines(_HEAD_BYTES), *islice(stream, 20)])
+    if len(head) < file.stat().st_size:
+        with suppress(ValueError):
+            return _split_even_rows(file, head[: len(head) // 2 * 2], request)  # no half of a UTF-16 character
+    return layout.split_header(_split(_decode(file.read_bytes(), request.encoding)[0], request.delimiter), request)
 
 
-def _decode(data: bytes, encoding: str | None) -> str:
+def _decode(data: bytes, encoding: str | None) -> tuple[str, str]:
     candidates = [encoding] if encoding else _ENCODINGS
     # A table is not prose, so "mess" is no guide: with a one-byte probe, the first that decodes it all wins.
     match = charset_normalizer.from_bytes(data, steps=1, chunk_size=1, threshold=np.inf, cp_isolation=candidates).best()
     if match is None or "\0" in str(match):
-        stray = "" if match is None else ": it holds NUL bytes"
         raise DataError(
-            f"The file is not xlsx, Parquet, or text in {', '.join(candidates)}{stray}. Unpack it if it "
+            f"The file is not xlsx, Parquet, or text in {', '.join(candidates)}. Unpack it if it "
             "is compressed, save it as CSV or xlsx, or name its encoding, as in encoding='cp1250'."
         )
-    return str(match)
+    return str(match), match.encoding.replace("utf_8", "utf8")  # the one spelling that Arrow does not transcode
 
 
-def _find_delimiter(sample: list[str]) -> str:
-    # A delimiter must occur in the header, or a single column of 0,25 would be cut in two.
-    headers = [sample[0], *(line for line in sample if re.search(r"[^\W\deE]", line))]
-    candidates = [
-        mark
-        for mark in ",;\t|"
-        if any(mark in line for line in headers) and sum(mark in line for line in sample) >= min(2, len(sample))
-    ]
+def _find_delimiter(lines: list[str]) -> str:
+    """The mark that cuts most lines alike. It must be in the header, or a lone column of 0,25 would be cut in two."""
+    headers = [lines[0], *(line for line in lines if re.search(r"[^\W\deE]", line))]
+    scores = {}
+    for mark in ",;\t|":
+        widths = [len(row) for row in csv.reader(lines, delimiter=mark) if len(row) > 1]
+        if len(widths) >= min(2, len(lines)) and any(mark in line for line in headers):
+            scores[mark] = widths.count(mode(widths))
     # Decimal commas can line up as neatly as the semicolons or tabs between the numbers.
-    rows = sample[len(sample) // 2 :]
-    for mark in ";\t":
-        if mark in candidates and all(mark in row and not re.search(r"\D,|,\D", row) for row in rows):
-            return mark
-    if len(candidates) > 1:
-        import clevercsv
-
-        dialect = clevercsv.Detector().detect("\n".join(sample), delimiters=candidates)
-        if dialect is None or not dialect.delimiter:
-            raise DataError(f"The delimiter could be any of {candidates}. Name it, as in delimiter=';'.")
-        return str(dialect.delimiter)
-    if candidates:
-        return candidates[0]
-    return " " if all(" " in line.strip() for line in sample) else _NO_DELIMITER
+    rows = [line for line in lines[len(lines) // 2 :] if not re.search(r"\D,|,\D", line)]
+    for mark in scores.keys() & set(";\t"):
+        scores[mark] += sum(mark in row for row in rows)
+    best = [mark for mark in scores if scores[mark] == max(scores.values())]
+    if len(best) > 1:
+        raise DataError(f"The delimiter could be any of {best}. Name it, as in delimiter=';'.")
+    return best[0] if best else " " if all(" " in line.strip() for line in lines) else _NO_DELIMITER
 
 
-def _split_rectangle(text: str, delimiter: str) -> Grid | None:
-    """The fast route, for files with one row of the same length on every line."""
-    data = text.encode()
-    codes = np.frombuffer(data, dtype=np.uint8)
-    n_lines = int(np.count_nonzero(codes == ord("\n"))) + (not text.endswith("\n"))
-    if '"' in text and (np.count_nonzero(codes == ord('"')) % 2 or f'{delimiter} "' in text):
-        return None
-    width = text[: text.find("\n")].count(delimiter) + 1
-    require_size(n_rows=n_lines, n_columns=width)
-    try:
-        table = pyarrow.csv.read_csv(
-            pa.BufferReader(data),
-            pyarrow.csv.ReadOptions(autogenerate_column_names=True),
-            pyarrow.csv.ParseOptions(delimiter=delimiter, ignore_empty_lines=False),
-            pyarrow.csv.ConvertOptions(column_types={f"f{i}": pa.string() for i in range(width)}, check_utf8=False),
-        )
-    except pa.ArrowInvalid:
-        return None
-    if table.num_rows != n_lines:
-        return None
-    columns = [column.combine_chunks() for column in table.columns]
-    return Grid.from_columns(columns, np.arange(1, n_lines + 1), np.full(n_lines, len(columns)))
-
-
-def _split_rows(text: str, delimiter: str) -> Grid:
+def _split(text: str, delimiter: str | None) -> Grid:
+    top = [line for line in text[:50_000].splitlines() if line.strip()][:HEADER_SEARCH_ROWS]
+    if not top:
+        raise DataError("The file is empty.")
+    delimiter = delimiter or _find_delimiter(top)
     lines = (line.rstrip(" \n") + "\n" for line in io.StringIO(text, newline=None))
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
     rows, starts = [], [1]
@@ -105,4 +83,43 @@ def _split_rows(text: str, delimiter: str) -> Grid:
             f"The row on line {starts[-1]} cannot be split into cells ({error}). "
             "Look for a quotation mark that is not closed, or a file that was cut short."
         ) from None
-    return Grid.from_rows(rows, starts[:-1])
+    quotes_text = top[0].startswith('"') and top[0].endswith('"') and '"NA"' not in text
+    return replace(Grid.from_rows(rows, starts[:-1]), delimiter=delimiter, quotes_text=quotes_text)
+
+
+def _split_even_rows(file: Path, head: bytes, request: Request) -> tuple[Grid, Grid]:
+    """Raises ValueError unless each line below the header is one row of the same length."""
+    text, encoding = _decode(head, request.encoding)
+    header, first = layout.split_header(_split(text, request.delimiter), request)
+    missing, as_text = ["", *MISSING, *request.missing], {}
+    for position, name in enumerate(layout.column_names(header, first, request)[0]):
+        cells = first.columns[position]
+        marks = list(numerals.readings(cells.filter(pc.invert(pc.is_in(cells, pa.array(missing)))), ".,"))
+        is_plain = marks == ["."] or ("." in marks and first.delimiter == ",")
+        if not is_plain or request.decimal == "," or name in request.labels or name in request.text:
+            as_text[f"f{position}"] = pa.large_string()
+    table = pyarrow.csv.read_csv(
+        pa.OSFile(bytes(file)),
+        pyarrow.csv.ReadOptions(skip_rows=first.lines[0] - 1, autogenerate_column_names=True, encoding=encoding),
+        pyarrow.csv.ParseOptions(delimiter=first.delimiter, ignore_empty_lines=False),
+        pyarrow.csv.ConvertOptions(column_types=as_text, null_values=missing, true_values=[], false_values=[]),
+    )
+    require_size(n_rows=table.num_rows, n_columns=table.num_columns)
+    lines = np.arange(first.lines[0], first.lines[0] + table.num_rows)
+    widths = np.broadcast_to(table.num_columns, len(lines))
+    body = replace(first, columns=[_as_cells(column) for column in table.columns], lines=lines, widths=widths)
+    return header, body.used_rows(request.skip)
+
+
+def _as_cells(column: pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
+    # Whole numbers past 64 bits would come as floats. Identifiers are of a length, so the first rows tell.
+    if column.type == pa.int64() or (column.type == pa.float64() and (pc.max(column[:10_000]).as_py() or 0) <= 2**53):
+        return column
+    if is_text(column) or column.type in (pa.string(), pa.null()):
+        cells = column.cast(pa.large_string()).combine_chunks().fill_null("")
+        data = joined_bytes(cells)
+        if not any(mark in data for mark in b'\n\r"\0'):
+            return (
+                cells if data.isascii() and b" " not in data and b"\t" not in data else pc.utf8_trim_whitespace(cells)
+            )
+    raise ValueError("A column has lost digits, or holds quotation marks or line breaks.")

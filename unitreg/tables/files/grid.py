@@ -1,4 +1,4 @@
-"""A file's cells as text, before anything is known about what they mean."""
+"""A file's cells, before anything is known about what they mean."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -19,17 +19,23 @@ HEADER_SEARCH_ROWS = 200
 
 def require_size(*, n_bytes: int = 0, n_rows: int = 0, n_columns: int = 0) -> None:
     """Refuse a file that is past a limit."""
-    sizes = [
+    for size, limit, unit in [
         (n_bytes, MAX_BYTES, "bytes (unpacked)"),
         (n_columns, MAX_COLUMNS, "columns"),
         (n_rows * n_columns, MAX_CELLS, "cells (empty ones included)"),
-    ]
-    for size, limit, unit in sizes:
+    ]:
         if size > limit:
             raise DataError(
-                f"The file spans {size:,} {unit}, and the limit is {limit:,}. "
-                "Save only the rows and columns that you need, or pass a DataFrame."
+                f"The file spans {size:,} {unit}, and the limit is {limit:,}. Save only the rows and columns you need."
             )
+
+
+def is_text(cells: pa.Array) -> bool:
+    return bool(cells.type == pa.large_string())
+
+
+def filled(cells: pa.Array) -> np.ndarray:
+    return np.asarray(pc.not_equal(cells, "") if is_text(cells) else cells.is_valid())
 
 
 def joined_bytes(cells: pa.Array) -> bytes:
@@ -39,7 +45,7 @@ def joined_bytes(cells: pa.Array) -> bytes:
 
 @dataclass(frozen=True)
 class Grid:
-    """Trimmed cells by column, with each row's line in the file and its length before padding."""
+    """Columns of trimmed text, or of plain numbers, with each row's line in the file and its length before padding."""
 
     columns: list[pa.Array]
     lines: np.ndarray
@@ -48,15 +54,11 @@ class Grid:
     quotes_text: bool = False  # as R writes: all text is in quotes, and NA never is
 
     @classmethod
-    def from_columns(cls, columns: Sequence[pa.Array], lines: np.ndarray, widths: np.ndarray) -> Self:
-        return cls([pc.utf8_trim_whitespace(column) for column in columns], lines, widths)
-
-    @classmethod
     def from_rows(cls, rows: Sequence[Sequence[str]], lines: Sequence[int]) -> Self:
         widths = np.array([len(row) for row in rows], dtype=int)
         require_size(n_rows=len(rows), n_columns=int(widths.max(initial=0)))
-        columns = [pa.array(cells, pa.string()) for cells in zip_longest(*rows, fillvalue="")]
-        return cls.from_columns(columns, np.array(lines, dtype=int), widths)
+        columns = [pa.array(cells, pa.large_string()) for cells in zip_longest(*rows, fillvalue="")]
+        return cls([pc.utf8_trim_whitespace(cells) for cells in columns], np.array(lines, dtype=int), widths)
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -69,15 +71,15 @@ class Grid:
         return replace(self, columns=columns, lines=self.lines[rows], widths=self.widths[rows])
 
     def rows(self) -> list[tuple[str, ...]]:
-        return list(zip(*(cells.to_pylist() for cells in self.columns), strict=True))
+        return list(zip(*(c.cast(pa.string()).fill_null("").to_pylist() for c in self.columns), strict=True))
 
-    def without_blank_rows(self) -> Self:
-        filled = np.zeros(len(self), dtype=bool)
+    def used_rows(self, skip: Sequence[int] = ()) -> Self:
+        """Those that are neither blank nor on the lines `skip`."""
+        used = np.zeros(len(self), dtype=bool)
         for cells in self.columns:
-            filled |= np.asarray(pc.binary_length(cells)) > 0
-            if filled.all():
-                break
-        return self[filled]
+            if not used.all():
+                used |= filled(cells)
+        return self[used & ~np.isin(self.lines, skip)]
 
     def place(self, row: int) -> str:
         """'line 7', or 'row 7' of a worksheet, for a message."""

@@ -1,16 +1,20 @@
-"""The way in: check the path and the options, and pick the reader by the file's first bytes."""
+"""The way in: check the path and the options, pick the reader by the file's first bytes, and type the columns."""
 
 import os
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
-from unitreg.errors import DataError, suggestion
-from unitreg.tables.files.cell_options import CellOptions
+import numpy as np
+import pandas as pd
 
-if TYPE_CHECKING:
-    import pandas as pd
+from unitreg.errors import DataError, DataWarning, some, suggestion, warn
+from unitreg.tables.columns import with_times_read
+from unitreg.tables.files import layout, totals
+from unitreg.tables.files.column import Column
+from unitreg.tables.files.delimited import read_delimited
+from unitreg.tables.files.grid import Grid, filled, require_size
+from unitreg.tables.files.request import Request
 
 
 def read_table(
@@ -25,10 +29,10 @@ def read_table(
     decimal: str | None = None,
     dayfirst: bool | None = None,
     missing: Iterable[str] = (),
-    labels: Iterable[str] | Mapping[str, Sequence[Any]] = (),
+    labels: Iterable[str] | Mapping[str, Sequence[Hashable]] = (),
     text: Iterable[str] = (),
     keep_totals: bool = False,
-) -> "pd.DataFrame":
+) -> pd.DataFrame:
     """Read a CSV, TSV, xlsx or Parquet file as people save them.
 
     The options are rarely needed: where a file can be read in two ways, the error names the one to pass.
@@ -81,8 +85,13 @@ def read_table(
         raise DataError(f"delimiter must be one character, such as ';' or a tab, not {delimiter!r}.")
     needed = None if columns is None else set(_words(columns))
     known = dict(labels) if isinstance(labels, Mapping) else dict.fromkeys(_words(labels), ())
-    meaning = CellOptions(decimal, dayfirst, _words(missing), known, _words(text))
-    frame = _read(path, needed, meaning, sheet, header, list(skip), delimiter, encoding, keep_totals)
+    request = Request(
+        needed, sheet, header, list(skip), delimiter, encoding, decimal, dayfirst, _words(missing), known, _words(text)
+    )
+    try:
+        frame = _read(_local_file(path), request, keep_totals)
+    except OSError as error:
+        raise DataError(f"Cannot read {os.fspath(path)!r}: {error.strerror}.") from None
     for name in known:
         if name in frame:
             frame[name] = frame[name].astype("category")
@@ -91,51 +100,66 @@ def read_table(
     return frame
 
 
-def _read(
-    path: str | os.PathLike[str],
-    needed: set[str] | None,
-    meaning: CellOptions,
-    sheet: str | None,
-    header: int | None,
-    skip: list[int],
-    delimiter: str | None,
-    encoding: str | None,
-    keep_totals: bool,
-) -> "pd.DataFrame":
-    # Imported here so that `import unitreg` loads none of the readers.
-    from unitreg.tables.files import plain, table, totals
-
-    has_options = any([sheet, skip, delimiter, encoding, meaning.decimal, meaning.missing, meaning.text])
-    try:
-        file = _local_file(path)
-        is_plain = not has_options and header is None and meaning.dayfirst is None
-        frame = plain.read_plain(file, needed or (), meaning.labels) if is_plain else None
-        if frame is not None:
-            return frame
-        data = file.read_bytes()
-    except OSError as error:
-        raise DataError(f"Cannot read {os.fspath(path)!r}: {error.strerror}.") from None
-    if data.startswith(b"\xd0\xcf\x11\xe0"):
+def _read(file: Path, request: Request, keep_totals: bool) -> pd.DataFrame:
+    with file.open("rb") as stream:
+        start = stream.read(5)
+    if start.startswith(b"\xd0\xcf\x11\xe0"):
         raise DataError("The file is an old .xls workbook or has a password. Save it as plain xlsx or CSV.")
-    if data.startswith(b"PAR1\x15"):
+    if start == b"PAR1\x15":
         from unitreg.tables.files.parquet import read_parquet
 
-        return read_parquet(data)
-    if data.startswith(b"PK\x03\x04"):
+        table = read_parquet(file.read_bytes())
+        for name, levels in request.labels.items():
+            if name in table and table[name].dtype == "str" and not levels:
+                table[name] = with_times_read(table[name], is_factor=True)
+        return table
+    if start.startswith(b"PK\x03\x04"):
         from unitreg.tables.files.workbook import read_workbook
 
-        grid = read_workbook(data, needed or (), sheet, meaning.decimal)
+        header, rows = layout.split_header(read_workbook(file.read_bytes(), request), request)
     else:
-        from unitreg.tables.files.delimited import read_delimited
+        header, rows = read_delimited(file, request)
+    end = len(rows) - layout.count_notes(header, rows)
+    if not end:
+        raise DataError(f"There are no rows of data below the header on {header.place(0)}.")
+    end -= not keep_totals and totals.ends_with_total(rows[:end])
+    body, footer = rows[:end], rows[end:]
+    if len(footer):
+        found = [f"{footer.place(i)} ({next(filter(None, row))[:40]!r})" for i, row in enumerate(footer.rows())]
+        warn(f"Left out as totals or notes below the table: {some(found)}.", DataWarning)
+    names, recased = layout.column_names(header, body, request)
+    if recased:
+        pairs = [f"{name!r} as {wanted!r}" for name, wanted in sorted(recased.items())]
+        warn(f"The header is in another case. Reading {some(pairs)}.", DataWarning)
+    table = _typed(names, body, request)
+    if not keep_totals:
+        totals.refuse_unlabelled_total(table, body)
+    return table
 
-        grid = read_delimited(data, delimiter, encoding)
-    names, body = table.split_header(grid, needed or (), header, skip, keep_totals)
-    if not keep_totals:
-        totals.refuse_labelled_totals(body)
-    frame = table.build_table(names, body, needed, meaning)
-    if not keep_totals:
-        totals.refuse_unlabelled_total(frame, body)
-    return frame
+
+def _typed(names: list[str], body: Grid, request: Request) -> pd.DataFrame:
+    """Type every column. One that is not needed stays text where it cannot be typed."""
+    for name in set(request.text).difference(names):
+        raise DataError(f"There is no column {name!r} to keep as text.{suggestion(name, names)}")
+    kept = [position for position, name in enumerate(names) if name or filled(body.columns[position]).any()]
+    unique = layout.unique_names([names[position] for position in kept], request)
+    columns = [Column(name, body.columns[position], body, request) for name, position in zip(unique, kept, strict=True)]
+    proven_marks = {mark for column in columns if len(column.readings) == 1 for mark in column.readings}
+    values, has_row_names = {}, not names[kept[0]] and len(kept) > 1
+    for column in columns:
+        try:
+            values[column.name] = column.convert(proven_marks)
+        except DataError:
+            if request.needs(column.name) and not (has_row_names and column is columns[0]):
+                raise
+            values[column.name] = column.raw.to_pandas().replace("", None)
+    table = pd.DataFrame(values, copy=False)
+    first = table[unique[0]]
+    if not has_row_names or first.dtype.kind == "f" or not first.is_unique:
+        return table
+    # An unnamed first column is the index, as R and pandas mean it, unless it only counts the rows.
+    is_count = first.dtype == np.int64 and first.iloc[0] in (0, 1) and (np.diff(first) == 1).all()
+    return table.iloc[:, 1:] if is_count else table.set_index(unique[0]).rename_axis(None)
 
 
 def _words(given: Iterable[str]) -> list[str]:
@@ -143,8 +167,6 @@ def _words(given: Iterable[str]) -> list[str]:
 
 
 def _local_file(path: str | os.PathLike[str]) -> Path:
-    from unitreg.tables.files.grid import require_size
-
     name = os.fspath(path)
     if re.match(r"[A-Za-z][A-Za-z0-9+]+://", name):
         raise DataError(f"{name!r} is a URL. Only local files are read: download it first.")

@@ -1,52 +1,104 @@
-"""Rows that summarise other rows, known by their label or by their sums."""
+"""Rows that summarise other rows. A label only raises the question, and the row's numbers answer it."""
 
 import re
+import warnings
+from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from unitreg.errors import DataError, some
-from unitreg.tables.files.grid import HEADER_SEARCH_ROWS, Grid, joined_bytes
-from unitreg.tables.files.numerals import is_number
+from unitreg.errors import DataError
+from unitreg.tables.files import numerals
+from unitreg.tables.files.grid import HEADER_SEARCH_ROWS, Grid, is_text, joined_bytes
 
-TOTAL_LABEL = r"(?i)^((grand |sub[ -]?)?totals?|sum|summe|gesamt|insgesamt|totaal|totale) *(:|\(.*\))?$"
-_STATISTIC = r"(?i)(mean|average|avg|median|sd|std|min|max|count|overall|all):?"
-
-
-def is_total(cells: pa.Array) -> np.ndarray:
-    data = joined_bytes(cells).lower()
-    if not any(stem in data for stem in (b"tota", b"sum", b"gesamt")):
-        return np.zeros(len(cells), dtype=bool)
-    return np.array(pc.match_substring_regex(cells, TOTAL_LABEL))
-
-
-def ends_with_statistic(labels: pa.Array) -> bool:
-    """Whether the last label is a word such as Mean, which no other row has."""
-    last = labels[-1].as_py()
-    return bool(re.fullmatch(_STATISTIC, last)) and pc.index(labels, last).as_py() == len(labels) - 1
+_TOTAL = r"(?i)^((grand |sub[ -]?)?totals?|sum|summe|gesamt|insgesamt|totaal|totale) *(:|\(.*\))?$"
+_STATISTICS: dict[str, Callable[..., np.ndarray]] = {
+    **dict.fromkeys(("mean", "average", "avg", "all", "overall"), np.nanmean),
+    "sd": partial(np.nanstd, ddof=1),
+    "std": partial(np.nanstd, ddof=1),
+    "median": np.nanmedian,
+    "min": np.nanmin,
+    "max": np.nanmax,
+    "count": lambda values, axis: np.isfinite(values).sum(axis),
+}
 
 
-def refuse_labelled_totals(body: Grid) -> None:
-    """Refuse rows among the data that the first column of text labels as totals."""
-    for cells in body.columns:
-        ends = {*cells[:HEADER_SEARCH_ROWS].to_pylist(), cells[-1].as_py()} - {""}
-        if all(map(is_number, ends)):
-            continue
-        suspect = is_total(cells)
-        suspect[-1] |= ends_with_statistic(cells)
-        if suspect.any():
-            raise _totals_error(body, suspect, f"is labelled {cells[int(np.argmax(suspect))].as_py()!r}")
-        return
+def ends_with_total(body: Grid) -> bool:
+    """Whether the last row is the total of the others. Any other row that seems a summary is refused."""
+    labels = _labelled_rows(body)
+    if not labels:
+        return False
+    numbers = np.column_stack([_numbers(cells) for cells in body.columns])
+    data, last = np.delete(numbers, list(labels), axis=0), len(body) - 1
+    at_an_end = any(re.match(_TOTAL, labels.get(row, "")) for row in (0, last))
+    certain, likely = [], []
+    for previous, row in zip([-1, *labels], labels, strict=False):
+        values, is_total = numbers[row], re.match(_TOTAL, labels[row])
+        if _summarises(labels[row], values, data) or (
+            is_total and _summarises("sum", values, numbers[previous + 1 : row])
+        ):
+            certain.append(row)
+        elif is_total and len(data):
+            # A pooled rate lies among the rates, and cannot be checked further.
+            is_pooled = not ((values < np.fmin.reduce(data)) | (values > np.fmax.reduce(data))).any()
+            has_gap = body[row : row + 1].rows()[0].count("") > min(cells.count("") for cells in body[:10].rows())
+            likely += [row] * bool(has_gap or (at_an_end and is_pooled))
+    if certain + likely == [last] and re.match(_TOTAL, labels[last]) and (certain or np.isnan(numbers[last]).all()):
+        return True
+    if suspects := sorted(certain + likely):
+        raise _summary_error(body, suspects, f"is labelled {labels[suspects[0]]!r}")
+    return False
 
 
-def summed_columns(table: pd.DataFrame) -> list[str]:
-    """The columns whose last number is the sum of the others, if that is so in half of them or more."""
-    numbers = {name: table[name].to_numpy() for name in table if table[name].dtype.kind in "if"}
+def _labelled_rows(body: Grid) -> dict[int, str]:
+    """The totals in the first column of text, and the rows at the end that start with a statistic's name."""
+    labels = {}
+    for cells in filter(is_text, body.columns):
+        if not all(map(numerals.is_number, {*cells[:HEADER_SEARCH_ROWS].to_pylist()} - {""})):
+            data = joined_bytes(cells).lower()
+            if any(stem in data for stem in (b"tota", b"sum", b"gesamt")):
+                labels = {
+                    int(row): cells[row].as_py() for row in np.flatnonzero(pc.match_substring_regex(cells, _TOTAL))
+                }
+            break
+    for row, cells in zip(reversed(range(len(body))), reversed(body[-len(_STATISTICS) :].rows()), strict=False):
+        label = next(filter(None, cells))
+        if not (re.match(_TOTAL, label) or label.lower().rstrip(":") in _STATISTICS):
+            break
+        labels[row] = label
+    return dict(sorted(labels.items()))
+
+
+def _numbers(cells: pa.Array) -> np.ndarray:
+    if is_text(cells):
+        only_numbers = pc.if_else(pc.match_substring_regex(cells, numerals.ANY_NUMBER), cells, None)
+        cells = next(iter(numerals.readings(only_numbers, ".,").values()), pa.nulls(len(cells)))
+    return np.asarray(cells.cast(pa.float64(), safe=False))
+
+
+def _summarises(label: str, values: np.ndarray, others: np.ndarray) -> bool:
+    """Whether `values` are all the statistic that `label` names or, for a total, whether one is a sum."""
+    word, given = label.lower().rstrip(":"), ~np.isnan(values)
+    if len(others) < 2 or not given.any():
+        return False
+    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # of columns with no numbers
+        statistic = _STATISTICS.get(word, np.nanmean)(others, axis=0)
+        is_sum = np.isclose(values, np.nansum(others, axis=0), 2e-3, 0) & ((np.abs(others) > 0).sum(axis=0) > 1)
+        rounded = [(np.round(statistic, digits) == values) & (values != 0) for digits in range(7)]
+        matches = np.any([np.isclose(values, statistic, 1e-6, 0), *rounded], axis=0)
+    return bool(matches[given].all() or (is_sum.any() and (word not in _STATISTICS or word in ("all", "overall"))))
+
+
+def refuse_unlabelled_total(table: pd.DataFrame, body: Grid) -> None:
+    """Refuse a last row that is the sum of the others in half of its numbers or more."""
+    numbers = {name: table[name].to_numpy() for name in table if table[name].dtype in (np.int64, float)}
     filled = {name: values for name, values in numbers.items() if np.isfinite(values[-1])}
     summed = [name for name, values in filled.items() if _ends_with_sum(values)]
-    return summed if 2 * len(summed) >= len(filled) else []
+    if summed and 2 * len(summed) >= len(filled):
+        raise _summary_error(body, [len(body) - 1], f"has {filled[summed[0]][-1]:g}, the sum of {summed[0]!r}")
 
 
 def _ends_with_sum(values: np.ndarray) -> bool:
@@ -57,14 +109,8 @@ def _ends_with_sum(values: np.ndarray) -> bool:
     return bool(abs(np.nansum(above / last) - 1) < 1e-3)
 
 
-def refuse_unlabelled_total(table: pd.DataFrame, body: Grid) -> None:
-    if summed := summed_columns(table):
-        is_last = np.arange(len(body)) == len(body) - 1
-        raise _totals_error(body, is_last, f"has {table[summed[0]].iloc[-1]:g}, the sum of {summed[0]!r}")
-
-
-def _totals_error(body: Grid, suspect: np.ndarray, reason: str) -> DataError:
+def _summary_error(body: Grid, rows: list[int], reason: str) -> DataError:
     return DataError(
-        f"The row on {body.place(int(np.argmax(suspect)))} {reason}, so it seems to summarise other rows. "
-        f"Leave such rows out with skip=[{some(body.lines[suspect])}], or pass keep_totals=True."
+        f"The row on {body.place(rows[0])} {reason}, and seems to summarise other rows. "
+        f"Leave such rows out with skip={body.lines[rows[:50]].tolist()}, or pass keep_totals=True."
     )

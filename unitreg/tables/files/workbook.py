@@ -5,19 +5,22 @@ import re
 import zipfile
 import zlib
 from collections.abc import Collection
-from typing import Any
+from datetime import timedelta
 
+import pandas as pd
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, CellError, SheetVisibleEnum
 
 from unitreg.errors import DataError, some, suggestion
 from unitreg.tables.files.grid import HEADER_SEARCH_ROWS, Grid, require_size
 from unitreg.tables.files.layout import count_names
+from unitreg.tables.files.request import Request
 
 _FILLED_CELL = re.compile(rb"""<(?:\w+:)?c\s[^<>]*?\br=["']([A-Z]+)(\d+)["'][^<>/]*>""")
 
 
-def read_workbook(data: bytes, needed: Collection[str], sheet: str | None, decimal: str | None) -> Grid:
+def read_workbook(data: bytes, request: Request) -> Grid:
     """The cells of the sheet named, or else of the one sheet that holds the table."""
+    sheet, decimal = request.sheet, request.decimal or "."
     try:
         _require_safe_size(data)
         book = CalamineWorkbook.from_filelike(io.BytesIO(data))
@@ -28,10 +31,10 @@ def read_workbook(data: bytes, needed: Collection[str], sheet: str | None, decim
             )
         visible = [entry.name for entry in book.sheets_metadata if entry.visible == SheetVisibleEnum.Visible]
         names = visible if sheet is None else [sheet]
-        grids = {name: _cells(book.get_sheet_by_name(name, load_merged_cells=True), decimal or ".") for name in names}
+        grids = {name: _cells(book.get_sheet_by_name(name, load_merged_cells=True), decimal) for name in names}
     except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, CalamineError) as error:
         raise DataError(f"The workbook is damaged or was cut short ({error}). Save it again.") from None
-    scores = {name: _promise(grid, needed) for name, grid in grids.items()}
+    scores = {name: _promise(grid, request.columns) for name, grid in grids.items()}
     best = [name for name in names if scores[name] == max(scores.values())]
     if not best or not any(len(grid) for grid in grids.values()):
         raise DataError("The workbook is empty." if sheet is None else f"The sheet {sheet!r} is empty.")
@@ -61,7 +64,7 @@ def _column_number(letters: bytes) -> int:
     return sum((letter - ord("A") + 1) * 26**place for place, letter in enumerate(letters[:6][::-1]))
 
 
-def _promise(grid: Grid, needed: Collection[str]) -> tuple[int, bool, bool]:
+def _promise(grid: Grid, needed: Collection[str] | None) -> tuple[int, bool, bool]:
     """How much a sheet looks like the table: a sheet of notes has none of the names, or one column."""
     head = grid[:HEADER_SEARCH_ROWS].rows()
     names = max((count_names(row, needed) for row in head), default=0)
@@ -75,10 +78,12 @@ def _cells(sheet: CalamineSheet, decimal: str) -> Grid:
     for (top, left), (bottom, _) in sheet.merged_cell_ranges:
         for row in rows[top + 1 : bottom + 1]:
             row[left : left + 1] = rows[top][left : left + 1]
-    return Grid.from_rows(rows, range(1, len(rows) + 1)).without_blank_rows()
+    return Grid.from_rows(rows, range(1, len(rows) + 1)).used_rows()
 
 
-def _as_text(value: Any, decimal: str) -> str:
+def _as_text(value: object, decimal: str) -> str:
     if isinstance(value, float):
         return repr(value).removesuffix(".0").replace(".", decimal)
+    if isinstance(value, timedelta):
+        return str(pd.Timedelta(value))
     return value.value if isinstance(value, CellError) else str(value)

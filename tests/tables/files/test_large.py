@@ -3,8 +3,6 @@ import pandas as pd
 import pytest
 
 from unitreg.errors import DataError, DataWarning
-from unitreg.tables.files import read_table
-from unitreg.tables.files.plain import read_plain
 
 pytestmark = pytest.mark.filterwarnings("error")
 N = 4000
@@ -25,11 +23,18 @@ def table():
     )
 
 
-@pytest.mark.parametrize("saving", [{"index": False}, {"sep": "\t", "na_rep": "NA", "encoding": "utf-8-sig"}])
-def test_both_routes_give_back_the_saved_table_exactly(tmp_path, table, saving):
+@pytest.mark.parametrize(
+    "saving",
+    [
+        {"index": False},
+        {"sep": "\t", "na_rep": "NA", "encoding": "utf-8-sig"},
+        {"sep": ";", "decimal": ",", "encoding": "utf-16", "lineterminator": "\r\n"},
+    ],
+)
+def test_both_routes_give_back_the_saved_table_exactly(tmp_path, both_splitters, table, saving):
     table.to_csv(tmp_path / "t.csv", **saving)
-    pd.testing.assert_frame_equal(read_plain(tmp_path / "t.csv", (), {}), table, check_exact=True)
-    pd.testing.assert_frame_equal(read_table(tmp_path / "t.csv", header=1), table, check_exact=True)
+    for found in both_splitters(tmp_path / "t.csv"):
+        pd.testing.assert_frame_equal(found, table, check_exact=True)
 
 
 def with_row(table, row):
