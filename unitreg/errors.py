@@ -6,9 +6,10 @@ import secrets
 import warnings
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import numpy as np
+if TYPE_CHECKING:  # --help must not wait for NumPy
+    import numpy as np
 
 _SHOWN = 8
 
@@ -80,10 +81,10 @@ def require_count(what: str, value: Any, least: int, most: int = 2**63 - 1) -> i
     return int(value)
 
 
-def checked_seed(seed: int | np.random.Generator | None) -> int:
+def checked_seed(seed: "int | np.random.Generator | None") -> int:
     """The user's seed, or a fresh one that is recorded so that the run can be repeated."""
     if seed is None:
         return secrets.randbits(32)
-    if isinstance(seed, np.random.Generator):
+    if hasattr(seed, "integers"):
         return int(seed.integers(2**32))
     return require_count("seed", seed, 0)

@@ -15,8 +15,7 @@ from unitreg.tables.files import numerals
 from unitreg.tables.files.grid import HEADER_SEARCH_ROWS, Grid, is_text, joined_bytes
 
 _TOTAL = r"(?i)^((grand |sub[ -]?)?totals?|sum|summe|gesamt|insgesamt|totaal|totale) *(:|\(.*\))?$"
-_STATISTICS: dict[str, Callable[..., np.ndarray]] = {
-    **dict.fromkeys(("mean", "average", "avg", "all", "overall"), np.nanmean),
+_STATISTICS: dict[str, Callable[..., np.ndarray | np.floating]] = {
     "sd": partial(np.nanstd, ddof=1),
     "std": partial(np.nanstd, ddof=1),
     "median": np.nanmedian,
@@ -24,6 +23,7 @@ _STATISTICS: dict[str, Callable[..., np.ndarray]] = {
     "max": np.nanmax,
     "count": lambda values, axis: np.isfinite(values).sum(axis),
 }
+_WORDS = (*_STATISTICS, "mean", "average", "avg", "all", "overall")
 
 
 def ends_with_total(body: Grid) -> bool:
@@ -59,14 +59,14 @@ def _labelled_rows(body: Grid) -> dict[int, str]:
     for cells in filter(is_text, body.columns):
         if not all(map(numerals.is_number, {*cells[:HEADER_SEARCH_ROWS].to_pylist()} - {""})):
             data = joined_bytes(cells).lower()
-            if any(stem in data for stem in (b"tota", b"sum", b"gesamt")):
+            if any(all(letter in data for letter in stem) and stem in data for stem in (b"tota", b"sum", b"gesamt")):
                 labels = {
                     int(row): cells[row].as_py() for row in np.flatnonzero(pc.match_substring_regex(cells, _TOTAL))
                 }
             break
-    for row, cells in zip(reversed(range(len(body))), reversed(body[-len(_STATISTICS) :].rows()), strict=False):
+    for row, cells in zip(reversed(range(len(body))), reversed(body[-len(_WORDS) :].rows()), strict=False):
         label = next(filter(None, cells))
-        if not (re.match(_TOTAL, label) or label.lower().rstrip(":") in _STATISTICS):
+        if not (re.match(_TOTAL, label) or label.lower().rstrip(":") in _WORDS):
             break
         labels[row] = label
     return dict(sorted(labels.items()))
@@ -89,7 +89,7 @@ def _summarises(label: str, values: np.ndarray, others: np.ndarray) -> bool:
         is_sum = np.isclose(values, np.nansum(others, axis=0), 2e-3, 0) & ((np.abs(others) > 0).sum(axis=0) > 1)
         rounded = [(np.round(statistic, digits) == values) & (values != 0) for digits in range(7)]
         matches = np.any([np.isclose(values, statistic, 1e-6, 0), *rounded], axis=0)
-    return bool(matches[given].all() or (is_sum.any() and (word not in _STATISTICS or word in ("all", "overall"))))
+    return bool(matches[given].all() or (is_sum.any() and (word not in _WORDS or word in ("all", "overall"))))
 
 
 def refuse_unlabelled_total(table: pd.DataFrame, body: Grid) -> None:
