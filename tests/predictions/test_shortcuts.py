@@ -40,6 +40,19 @@ def test_a_new_observation_of_a_hard_row_is_that_of_all_the_draws(level, monkeyp
     assert sizes[0] == (32, 4) and sizes[1][0] == 1000 and sizes[1][1] < 4  # the ordinary row needs no more
 
 
+@pytest.mark.parametrize("family", ["qlep", "gamma"])
+def test_a_rare_levels_own_shape_and_mass_reach_its_new_observation(family):
+    rng, rare = np.random.default_rng(0), np.arange(8000) < 4
+    data = pd.DataFrame({"s": rare, "y": np.where(np.arange(8000) % 100 == 3, 0.0, rng.beta(5, 7, 8000))})
+    fit, new = bayes(["y ~ s | s", "zero ~ s"], data, family, draws=250, inflated=True), data[3:5]
+    found, exact = fit.predict(new, kind="response"), law(fit, new)
+    for column, chance in zip(found, [0.5, 0.025, 0.975], strict=True):
+        cdf, inside = np.exp(exact.logcdf(found[column].to_numpy())).mean(axis=0), found[column] > 0
+        assert_allclose(special.ndtri(cdf[inside]), special.ndtri(chance), atol=0.003)
+        assert (cdf[~inside] >= chance).all()
+    assert found.lower.iloc[0] == 0 < found.lower.iloc[1]
+
+
 @pytest.mark.parametrize("name", MODELS)
 def test_interpolation_holds_at_high_leverage_and_far_in_the_tails(name):
     fit, new = example("bayes", name), table().iloc[:3].assign(x=[0, 6, -12], z=table().z.max())

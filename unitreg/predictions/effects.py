@@ -117,7 +117,7 @@ def _weighted_sums(
     undefined: np.ndarray,
     blocks: Mapping[str, Block],
 ) -> np.ndarray:
-    """Each target's sums by group, (targets, draws, groups). Raises `undefined` where rows may be undefined."""
+    """Each target's sums by group, (targets, draws, groups). `undefined` keeps each row's highest chance."""
     sums = np.zeros((len(wanted), len(uncertainty.values), codes.max() + 1))
     for block in row_blocks(len(codes), len(uncertainty.values) // 2):
         eta = regression.layout.predictors(take(blocks, block), uncertainty.values)

@@ -45,8 +45,9 @@ def predict(
         target = targets.of_kind(likelihood, kind, at, uncertainty)
         return uncertainty.interval(target.working(eta, uncertainty.approximate), target.inverse, level)
 
-    mixed = kind == "response" and isinstance(uncertainty, PosteriorDraws)
-    few = new_observation.representative(regression, uncertainty.values) if mixed else None
+    few = None
+    if kind == "response" and isinstance(uncertainty, PosteriorDraws):
+        few = new_observation.representative(regression, uncertainty.values)
     return _by_row(regression, uncertainty, new, groups, level, ends, "q", levels, few)
 
 
@@ -130,7 +131,7 @@ def _by_row(
     groups = "none" if groups == "none" else "known"
     places = np.flatnonzero(table.complete)
     result = np.full((len(table.index), points.size, len(COLUMNS)), np.nan)
-    undefined = np.zeros(len(table.index))  # the chance that the link is
+    undefined = np.zeros(len(table.index))  # each row's chance of a predictor outside the link's range
     pending = np.arange(len(places))
 
     def fill_from_few(block: slice) -> None:

@@ -8,7 +8,6 @@ import pandas as pd
 
 from unitreg.errors import require_count
 from unitreg.inference import Draws, log_prior
-from unitreg.predictions.arguments import require_room
 from unitreg.predictions.uncertainty import PosteriorDraws
 from unitreg.regression import Regression
 from unitreg.results import idata, posterior_summary
@@ -62,14 +61,7 @@ class BayesFit(Fit):
         regression, values = self.regression, self.draws.values[:, ::thin]
         groups = self._saved_groups(thin)
         groups["log_prior"] = idata.parameters(regression.layout, log_prior(regression, values))
-        if per_row:
-            count = idata.n_observations(regression.design)
-            require_room(values[..., 0].size, count, "Pass thin=10 or more, or use fit.loo(), which works in blocks.")
-            rows, rng = idata.observations(regression.design, count), np.random.default_rng(self.draws.seed)
-            groups["log_likelihood"] = idata.log_likelihood(regression, values, rows)
-            groups["posterior_predictive"] = idata.predictive(regression, values, rows, rng)
-            groups |= idata.data_groups(regression.design, rows)
-        return idata.tree(groups)
+        return idata.tree(groups | (self._row_groups(values, self.draws.seed) if per_row else {}))
 
     def _saved_groups(self, thin: int = 1) -> dict[str, "xr.Dataset"]:
         groups = idata.parameter_groups(self.regression, self.draws.values[:, ::thin], "posterior")

@@ -11,7 +11,7 @@ import pandas as pd
 from unitreg.errors import ConvergenceWarning, FitWarning, UnitregWarning, some
 from unitreg.inference import Draws, Optimum
 from unitreg.parallel import Runner
-from unitreg.predictions.arguments import NewRows, Numbers
+from unitreg.predictions.arguments import NewRows, Numbers, require_room
 from unitreg.predictions.effects import By, effects
 from unitreg.predictions.predict import exceedance, predict
 from unitreg.predictions.residuals import residuals
@@ -324,6 +324,17 @@ class Fit(Result):
     @abstractmethod
     def _saved_groups(self) -> dict[str, "xr.Dataset"]:
         """The groups of `idata` that need no computing, and that a saved file holds for ArviZ."""
+
+    def _row_groups(self, values: np.ndarray, seed: int) -> dict[str, "xr.Dataset"]:
+        """The groups of `idata` that have a value for each observation at each of `values` (chain, draw, size)."""
+        design = self.regression.design
+        count = idata.n_observations(design)
+        require_room(values[..., 0].size, count, "Pass thin=10 or more. Cross-validation needs none of these groups.")
+        rows, groups = idata.observations(design, count), {}
+        if isinstance(self.outcome, Draws):
+            groups["log_likelihood"] = idata.log_likelihood(self.regression, values, rows)
+        groups["posterior_predictive"] = idata.predictive(self.regression, values, rows, np.random.default_rng(seed))
+        return groups | idata.data_groups(design, rows)
 
     @abstractmethod
     def _table(self, level: float, interval: str | None) -> pd.DataFrame: ...

@@ -8,7 +8,7 @@ import pandas as pd
 
 from unitreg.errors import ModelError, require_choice, require_count
 from unitreg.inference import Optimum, profile_interval, profile_loglik
-from unitreg.predictions.arguments import Numbers, checked_numbers, require_room
+from unitreg.predictions.arguments import Numbers, checked_numbers
 from unitreg.predictions.uncertainty import DeltaMethod
 from unitreg.regression import Regression
 from unitreg.results import idata, ml_summary
@@ -69,15 +69,8 @@ class MLFit(Fit):
 
         There is no posterior. The 1000 / `thin` simulated data sets are in `posterior_predictive`.
         """
-        require_count("thin", thin, 1)
-        design, groups = self.regression.design, self._saved_groups()
-        if per_row:
-            count, values = idata.n_observations(design), np.tile(self.point, (1, _REPLICATES, 1))[:, ::thin]
-            require_room(values.shape[1], count, "Pass thin=10 or more.")
-            rows = idata.observations(design, count)
-            groups["posterior_predictive"] = idata.predictive(self.regression, values, rows, np.random.default_rng(0))
-            groups |= idata.data_groups(design, rows)
-        return idata.tree(groups)
+        values = np.tile(self.point, (1, _REPLICATES, 1))[:, :: require_count("thin", thin, 1)]
+        return idata.tree(self._saved_groups() | (self._row_groups(values, 0) if per_row else {}))
 
     def _saved_groups(self) -> dict[str, "xr.Dataset"]:
         table = self._table(0.95, "wald")[["estimate", "se"]].rename_axis("parameter")
