@@ -136,7 +136,8 @@ def _location(likelihood: Likelihood) -> Target:
     def inverse(working: np.ndarray) -> np.ndarray:
         eta = dict.fromkeys(likelihood.predictors, np.zeros(())) | {"mu": working if rises else -working}
         law = Conditional(likelihood, eta)
-        return np.where(law.undefined, likelihood.bounds[0 if rises else 1], law.location())
+        bound, values = likelihood.bounds[0 if rises else 1], law.location()
+        return np.where(law.undefined, bound, values) if law.undefined.any() else values
 
     return Target(lambda eta, _: eta["mu"] if rises else -eta["mu"], inverse)
 
