@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from unitreg import inference, results, sampling
 from unitreg.errors import DataWarning, ModelError, checked_seed, require_choice, warn
