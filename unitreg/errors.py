@@ -4,9 +4,10 @@ import difflib
 import numbers
 import secrets
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable
+from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:  # --help must not wait for NumPy
     import numpy as np
@@ -47,25 +48,25 @@ def warn(message: str, category: type[UnitregWarning]) -> None:
     warnings.warn(message, category, skip_file_prefixes=(str(Path(__file__).parent),))
 
 
-def some(items: Sequence[Any] | Any) -> str:
+def some(items: Collection[object]) -> str:
     """The first few of `items`, for a message."""
-    shown = ", ".join(str(item) for item in items[:_SHOWN])
+    shown = ", ".join(str(item) for item in islice(items, _SHOWN))
     return shown if len(items) <= _SHOWN else f"{shown} and {len(items) - _SHOWN:,} more"
 
 
-def rows(labels: Sequence[Any] | Any) -> str:
+def rows(labels: Collection[object]) -> str:
     """'row 3' or 'rows 3, 7', for a message."""
     return f"row{'' if len(labels) == 1 else 's'} {some(labels)}"
 
 
-def suggestion(word: Any, choices: Iterable[Any]) -> str:
+def suggestion(word: object, choices: Iterable[object]) -> str:
     """' Did you mean ...?' where one of `choices` is close to `word`, and otherwise nothing."""
     by_lower_case = {str(choice).lower(): choice for choice in choices}
     nearest = difflib.get_close_matches(str(word).lower(), by_lower_case, n=1)
     return f" Did you mean {by_lower_case[nearest[0]]!r}?" if nearest else ""
 
 
-def require_choice(what: str, value: Any, choices: Iterable[Any]) -> None:
+def require_choice(what: str, value: object, choices: Iterable[object]) -> None:
     """Refuse a `value` that is not among `choices`, listing them."""
     valid = list(choices)
     if not any(isinstance(value, type(choice)) and value == choice for choice in valid):
@@ -73,7 +74,7 @@ def require_choice(what: str, value: Any, choices: Iterable[Any]) -> None:
         raise ModelError(f"{value!r} is not a valid {what}.{suggestion(value, valid)} Choose from {listed}.")
 
 
-def require_count(what: str, value: Any, least: int, most: int = 2**63 - 1) -> int:
+def require_count(what: str, value: object, least: int, most: int = 2**63 - 1) -> int:
     """`value` as an int, refusing anything but a whole number from `least` to `most`."""
     if isinstance(value, bool) or not isinstance(value, numbers.Integral) or not least <= int(value) <= most:
         span = f"of at least {least}" if most == 2**63 - 1 else f"from {least} to {most:,}"

@@ -3,17 +3,18 @@
 from collections.abc import Callable
 from functools import lru_cache, partial
 from itertools import product
-from typing import Any
 
 import pandas as pd
 from formulaic import Formula
 from formulaic.parser import DefaultFormulaParser, DefaultOperatorResolver
-from formulaic.parser.types import Operator
+from formulaic.parser.types import Operator, OrderedSet, Term
 
 from unitreg.errors import ModelError
 from unitreg.formulas import limits
 
 type Numbered = tuple[int, ...]
+type Terms = OrderedSet[Term]
+type Operation = Callable[[Terms, Terms], Terms]
 
 # The cost of making a term, where copying one is a step.
 NEW_TERM_STEPS = 50
@@ -54,13 +55,13 @@ class Expander(DefaultOperatorResolver):
             for symbol, step in steps.items()
         ]
 
-    def _sum(self, combine: Callable[..., Any], left: Any, right: Any) -> Any:
+    def _sum(self, combine: Operation, left: Terms, right: Terms) -> Terms:
         self.spend(len(left) + len(right))
         terms = combine(left, right)
         limits.require_within(len(terms), limits.TERMS, "terms")
         return terms
 
-    def _product(self, combine: Callable[..., Any], left: Any, right: Any) -> Any:
+    def _product(self, combine: Operation, left: Terms, right: Terms) -> Terms:
         if not (left and right):
             raise ModelError("One side of an interaction has no terms left after its subtractions.")
         self.spend(NEW_TERM_STEPS * len(left) * len(right))
@@ -70,7 +71,7 @@ class Expander(DefaultOperatorResolver):
         return terms
 
     @staticmethod
-    def _power(interact: Callable[..., Any], base: Any, exponent: Any) -> Any:
+    def _power(interact: Operation, base: Terms, exponent: Terms) -> Terms:
         if len(base) < 2:  # R reads x^2 as plain x, which is never what was meant
             raise ModelError("Outside I(...), ^ and ** cross a sum of terms. For a power write I(x^2).")
         terms = base

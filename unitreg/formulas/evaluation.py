@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import cast
 
 import numpy as np
 import pandas as pd
@@ -24,7 +24,7 @@ class Learnt:
 
     kinds: dict[str, str]
     levels: dict[str, tuple[Hashable, ...]] = field(default_factory=dict)
-    states: dict[str, Any] = field(default_factory=dict)
+    states: dict[str, object] = field(default_factory=dict)
     zones: dict[str, str] = field(default_factory=dict)
     short_floats: bool = True
 
@@ -56,7 +56,7 @@ class Evaluator:
         """The state under `key`, which `learn` gives in fitting."""
         if self.learning and key not in self.learnt.states:
             self.learnt.states[key] = learn()
-        return self.learnt.states[key]
+        return cast(State, self.learnt.states[key])
 
     def numbers(self, expression: Expression) -> np.ndarray:
         """One finite float for each row."""

@@ -8,10 +8,11 @@ import ast
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TypedDict, cast
 
 from unitreg.errors import ModelError, suggestion
 from unitreg.formulas import functions, limits
+from unitreg.formulas.functions import Constant
 from unitreg.formulas.tokens import Token, split
 
 # R's operators as Python's. Words give & and | R's precedence, below the comparisons.
@@ -28,6 +29,29 @@ _OPERATORS: dict[type, str] = {
 _INSTEAD = "Compute it beforehand and add it to the table as a column."
 
 
+class Options(TypedDict, total=False):
+    """A call's constant arguments, which have passed the checks of its signature; or a constant's `value`."""
+
+    value: float | str
+    base: float
+    digits: int
+    center: bool
+    scale: bool
+    degree: int
+    raw: bool
+    df: int
+    knots: tuple[float, ...]
+    lower_bound: float
+    upper_bound: float
+    extrapolation: str
+    constraints: str
+    k: int
+    bs: str
+    contrasts: str
+    levels: tuple[float | str, ...]
+    ref: float | str
+
+
 @dataclass(frozen=True)
 class Expression:
     """A column, a constant, or a function of other expressions.
@@ -40,7 +64,7 @@ class Expression:
     function: str = field(compare=False)
     label: str = field(compare=False)
     arguments: tuple["Expression", ...] = field(default=(), compare=False)
-    options: dict[str, Any] = field(default_factory=dict, compare=False)
+    options: Options = field(default_factory=Options, compare=False)
     columns: tuple[str, ...] = field(default=(), compare=False)
 
 
@@ -103,14 +127,16 @@ def _require_shallow(tree: ast.AST) -> None:
         limits.require_within(depth, limits.EXPRESSION_DEPTH, "nested operations in an expression", _INSTEAD)
 
 
-def _apply(function: str, label: str, arguments: Sequence[Expression], **options: Any) -> Expression:
+def _apply(function: str, label: str, arguments: Sequence[Expression], **options: object) -> Expression:
     parts = [argument.key for argument in arguments] + [f"{k}={v!r}" for k, v in sorted(options.items())]
     columns = tuple(dict.fromkeys(name for argument in arguments for name in argument.columns))
-    return Expression(f"{function}({', '.join(parts)})", function, label, tuple(arguments), options, columns)
+    return Expression(
+        f"{function}({', '.join(parts)})", function, label, tuple(arguments), cast(Options, options), columns
+    )
 
 
-def _constant(value: Any) -> Expression:
-    if not isinstance(value, str) and abs(value) > 1e308:
+def _constant(value: object) -> Expression:
+    if isinstance(value, int | float) and abs(value) > 1e308:
         raise ModelError("A number in the formula is too large.")
     return _apply("constant", repr(value), (), value=value)
 
@@ -162,19 +188,19 @@ def _convert_call(name: str, node: ast.Call, outermost: bool) -> Expression:
         if value is None or not allowed[option].accepts(value):
             raise ModelError(f"In {label}, {option} must be {allowed[option].wanted}, written out.")
     if function in ("bs", "cr", "cc"):
-        _require_spline_size(function, label, options)
+        _require_spline_size(function, label, cast(Options, options))
     arguments = [_convert(argument, outermost=function == "relevel") for argument in node.args[:count]]
     if function == "relevel":
         function = "C"
         if arguments[0].function == "C":
-            arguments, options = list(arguments[0].arguments), arguments[0].options | options
+            arguments, options = list(arguments[0].arguments), cast(dict, arguments[0].options) | options
     nested = arguments[0].function in functions.WHOLE_TERMS
     if nested or (function in functions.WHOLE_TERMS and not outermost):
         raise ModelError(f"{label} must be a term of its own, not part of another expression.")
     return _apply(function, label, arguments, **options)
 
 
-def _require_spline_size(function: str, label: str, options: dict[str, Any]) -> None:
+def _require_spline_size(function: str, label: str, options: Options) -> None:
     least = {"bs": options.get("degree", 3), "cr": 2, "cc": 1}[function]
     if "df" in options and "knots" in options:
         raise ModelError(f"In {label}, give df or knots, not both.")
@@ -184,7 +210,7 @@ def _require_spline_size(function: str, label: str, options: dict[str, Any]) -> 
         raise ModelError(f"{label} needs df, as in {function}(x, df=4), or at least one inner knot.")
 
 
-def _contrast_options(node: ast.expr) -> dict[str, Any]:
+def _contrast_options(node: ast.expr) -> dict[str, Constant | None]:
     """C()'s options for ``contr.sum``, ``Sum``, ``contr.treatment("b")``, ``Treatment(reference="b")``."""
     name = ast.unparse(node.func if isinstance(node, ast.Call) else node).removeprefix("contr.").lower()
     arguments = [*node.args, *(k.value for k in node.keywords)] if isinstance(node, ast.Call) else []
@@ -193,16 +219,16 @@ def _contrast_options(node: ast.expr) -> dict[str, Any]:
     return {"contrasts": None if arguments else name}
 
 
-def _literal(node: ast.expr) -> Any:
+def _literal(node: ast.expr) -> Constant | None:
     """The number, text, flag or tuple of them that `node` spells out, or None."""
     match node:
-        case ast.Constant(value=value):
+        case ast.Constant(value=int() | float() | str() as value):
             return value
         case ast.Name(id="T" | "F" as flag):
             return flag == "T"
         case ast.UnaryOp(op=ast.USub(), operand=ast.Constant(value=int() | float() as number)):
             return -number
         case ast.List(elts=items) | ast.Tuple(elts=items) | ast.Call(func=ast.Name(id="c"), args=items, keywords=[]):
-            values = tuple(_literal(item) for item in items)
-            return None if any(value is None or isinstance(value, tuple) for value in values) else values
+            values = tuple(value for value in map(_literal, items) if isinstance(value, int | float | str))
+            return values if len(values) == len(items) else None
     return None

@@ -3,17 +3,19 @@
 import math
 from collections.abc import Callable
 from functools import reduce
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from unitreg.formulas import limits
 
+type Constant = bool | float | str | tuple[Constant, ...]
+
 
 class Option(NamedTuple):
     """A constant argument, with a test of its value and the words for what passes."""
 
-    accepts: Callable[[Any], bool]
+    accepts: Callable[[Constant], bool]
     wanted: str
 
 
@@ -32,11 +34,11 @@ def one_of(*choices: str) -> Option:
     return Option(lambda value: value in choices, " or ".join(map(repr, choices)))
 
 
-def _is_number(value: Any) -> bool:
-    return type(value) in (int, float) and abs(value) < 1e300
+def _is_number(value: Constant) -> bool:
+    return isinstance(value, int | float) and not isinstance(value, bool) and abs(value) < 1e300
 
 
-def _is_knots(value: Any) -> bool:
+def _is_knots(value: Constant) -> bool:
     return isinstance(value, tuple) and len(value) <= limits.SPLINE_SIZE and all(map(_is_number, value))
 
 
@@ -44,7 +46,7 @@ def _log(x: np.ndarray, base: float = math.e) -> np.ndarray:
     return np.log(x) / np.log(float(base))
 
 
-ELEMENTWISE: dict[str, Callable[..., Any]] = {
+ELEMENTWISE: dict[str, Callable[..., np.ndarray]] = {
     **{
         name: getattr(np, name)
         for name in (
@@ -59,11 +61,11 @@ ELEMENTWISE: dict[str, Callable[..., Any]] = {
     "log": _log,
     "logit": lambda p: np.log(p) - np.log1p(-p),
     "expit": lambda x: np.exp(-np.logaddexp(0, -x)),
-    "round": lambda x, digits=0: np.round(x, digits),
+    "round": lambda x, digits=0: np.asarray(np.round(x, digits)),
     "clip": np.clip,
     "where": lambda test, yes, no: np.where(np.isnan(test), np.nan, np.where(test, yes, no)),
 }
-LOGICAL: dict[str, Callable[..., Any]] = {
+LOGICAL: dict[str, Callable[..., np.ndarray]] = {
     "==": np.equal,
     "!=": np.not_equal,
     "<": np.less,

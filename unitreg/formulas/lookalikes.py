@@ -2,13 +2,12 @@
 
 import unicodedata
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Hashable, Mapping, Sequence
 
 from unitreg.errors import DataWarning, some, warn
 
 
-def warn_of_lookalikes(levels_by_column: Mapping[str, Sequence[Any]]) -> None:
+def warn_of_lookalikes(levels_by_column: Mapping[str, Sequence[Hashable]]) -> None:
     """They can also be meant, as the genotypes "Aa" and "aa" are, so they are neither merged nor refused."""
     for column, levels in levels_by_column.items():
         alike = defaultdict(list)

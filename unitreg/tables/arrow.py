@@ -14,7 +14,7 @@ def table_to_pandas(table: pa.Table) -> pd.DataFrame:
     from_r = b"r" in (table.schema.metadata or {})
     kept = [(name, cells) for name, cells in zip(table.column_names, table, strict=True) if name not in index_names]
     columns = [column_to_pandas(cells, keep_order=from_r or name in categoricals) for name, cells in kept]
-    frame = pd.DataFrame(dict(enumerate(columns)), copy=False).set_axis([name for name, _ in kept], axis="columns")
+    frame = pd.DataFrame(dict(enumerate(columns))).set_axis([name for name, _ in kept], axis="columns")
     return frame.set_axis(table.select(index_names).to_pandas().index) if about and kept else frame
 
 

@@ -2,14 +2,25 @@
 
 import datetime
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import NotRequired, TypedDict
 
 import numpy as np
 import pandas as pd
 
 from unitreg.errors import DataError
+
+type Json = bool | int | float | str | Sequence[Json] | Mapping[str, Json] | None
+
+
+class _Description(TypedDict):
+    """What turns a plain array back into a column."""
+
+    dtype: str
+    zone: NotRequired[str | None]
+    levels: NotRequired[list[Json]]
+    ordered: NotRequired[bool]
 
 
 @contextmanager
@@ -22,7 +33,7 @@ def damaged(what: str) -> Iterator[None]:
         raise DataError(f"The saved {what} is damaged or not unitreg's: {error}") from error
 
 
-def to_plain(value: Any) -> Any:
+def to_plain(value: object) -> Json:
     """A level or label as a JSON value. One of an unknown type becomes its text."""
     match value:
         case np.number() | np.bool_():
@@ -38,7 +49,7 @@ def to_plain(value: Any) -> Any:
         case pd.Period():
             return {"period": [value.ordinal, value.freqstr]}
         case datetime.datetime():
-            return {"time": [value.isoformat(), value.tzinfo and str(value.tzinfo)]}
+            return {"time": [value.isoformat(), str(value.tzinfo) if value.tzinfo else None]}
         case datetime.date():
             return {"date": value.isoformat()}
         case datetime.timedelta():
@@ -46,7 +57,7 @@ def to_plain(value: Any) -> Any:
     return str(value)
 
 
-def from_plain(saved: Any) -> Any:
+def from_plain(saved: object) -> Hashable:
     """The inverse of `to_plain`."""
     match saved:
         case None | bool() | int() | float() | str():
@@ -77,7 +88,7 @@ def frame_to_arrays(frame: pd.DataFrame) -> tuple[dict[str, np.ndarray], str]:
     arrays, layout = {}, {}
     for key, values in parts.items():
         arrays[key], description = _encode(values)
-        layout[key] = {"name": to_plain(values.name), "dtype": str(values.dtype), **description}
+        layout[key] = {"name": to_plain(values.name), **description}
     return arrays, json.dumps(layout)
 
 
@@ -94,22 +105,21 @@ def frame_from_arrays(arrays: Mapping[str, np.ndarray], layout: str) -> pd.DataF
         return pd.DataFrame(columns, index=index)
 
 
-def _encode(values: pd.Index) -> tuple[np.ndarray, dict[str, Any]]:
+def _encode(values: pd.Index) -> tuple[np.ndarray, _Description]:
     if isinstance(values, pd.DatetimeIndex | pd.TimedeltaIndex):
         zone = getattr(values, "tz", None)
         naive = f"{values.dtype.kind}8[{values.unit}]"
         return values.array.view("i8"), {"dtype": naive, "zone": zone and str(zone)}
     if isinstance(values.dtype, np.dtype) and values.dtype.kind in "fiub":
-        return values.to_numpy(dtype=np.int8 if values.dtype.kind == "b" else None), {}
+        return values.to_numpy(dtype=np.int8 if values.dtype.kind == "b" else None), {"dtype": str(values.dtype)}
     if isinstance(values, pd.CategoricalIndex):
-        codes, levels = values.codes, values.categories
-        description = {"ordered": bool(values.ordered), "dtype": str(levels.dtype)}
-    else:
-        (codes, levels), description = values.factorize(), {}
-    return codes, {"levels": [to_plain(level) for level in levels], **description}
+        levels = [to_plain(level) for level in values.categories]
+        return values.codes, {"dtype": str(values.categories.dtype), "levels": levels, "ordered": bool(values.ordered)}
+    codes, distinct = values.factorize()
+    return codes, {"dtype": str(values.dtype), "levels": [to_plain(level) for level in distinct]}
 
 
-def _decode(array: np.ndarray, description: dict[str, Any]) -> pd.Index:
+def _decode(array: np.ndarray, description: _Description) -> pd.Index:
     if "levels" not in description:
         if np.dtype(description["dtype"]).kind not in "fiubMm":
             raise ValueError("a column is not numeric")

@@ -8,6 +8,7 @@ from zoneinfo import ZoneInfo, available_timezones
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 _DATE = (
     r"(\d{4}[-/]\d\d?[-/]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d?/\d\d?/\d\d"
@@ -39,7 +40,7 @@ def spread_sample(text: pd.Series) -> pd.Series:
 
 def mostly(sample: pd.Series, pattern: str) -> bool:
     """Whether half of the cells fit `pattern`, or most of their distinct values."""
-    fits = sample.str.fullmatch(pattern).to_numpy()
+    fits = np.asarray(pc.match_substring_regex(pa.array(sample), f"^(?:{pattern})$"))
     return bool(fits.any() and (fits.mean() >= 0.5 or fits[~sample.duplicated().to_numpy()].mean() > 0.5))
 
 

@@ -83,3 +83,13 @@ def test_any_text_gives_a_table_or_a_data_error(read, pieces, columns):
     except DataError:
         return
     assert len(table) and table.columns.is_unique
+
+
+@pytest.mark.parametrize("n_rows", [3, 9000])
+def test_the_table_can_be_edited(read, n_rows):
+    saved = pd.DataFrame({"x": 0.5, "n": range(n_rows), "day": pd.Timestamp("2024-03-01")})
+    for content in (saved.to_csv(index=False), saved.to_parquet()):
+        table = read(content)
+        for name in table:
+            table.loc[0, name] = table[name][1]
+        assert table.iloc[0].equals(table.iloc[1])

@@ -15,7 +15,7 @@ from unitreg.tables.files.request import Request
 MISSING = ["NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "."]
 _TRUTH = ["true", "false"]
 _HUNDREDS = r"^-?\d{2,3}$"
-_MEASUREMENT = r"[-−(<>]?\d[\d.,]*( ?(?:[^\W\d]|[°µ])[A-Za-z/²³]*|[-)*]+)?"
+_MEASUREMENT = r"[-−(<>]?\d[\d.,]*( ?[\pL°][\pL/²³]*|[-)*]+)?"
 
 
 class Column:
@@ -55,7 +55,7 @@ class Column:
             if found.ambiguous.any():
                 problem = "could have the day or the month first. Pass dayfirst=True or dayfirst=False."
                 raise self._error(found.ambiguous, problem)
-            return found.values
+            return found.values.copy()
         if not is_factor:
             self._refuse_strays(text, sample)
         return self._labels(text)
@@ -152,7 +152,8 @@ def _as_series(values: pa.Array) -> pd.Series:
     """With gaps, whole numbers become floats, unless they are too long for that."""
     is_long = values.type == pa.int64() and values.null_count and (pc.max(pc.abs(values)).as_py() or 0) > 2**53
     nullable = {pa.int64(): pd.Int64Dtype()} if is_long else {pa.bool_(): pd.BooleanDtype()}
-    return values.to_pandas(types_mapper=nullable.get if values.null_count else None)
+    series = values.to_pandas(types_mapper=nullable.get if values.null_count else None)
+    return series if getattr(values, "num_chunks", 1) > 1 else series.copy()  # Arrow's own memory is read-only
 
 
 def _normalised(text: pd.Series) -> pd.Series:

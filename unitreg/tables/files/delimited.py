@@ -41,8 +41,9 @@ def _decode(data: bytes, encoding: str | None) -> tuple[str, str]:
     # A table is not prose, so "mess" is no guide: with a one-byte probe, the first that decodes it all wins.
     match = charset_normalizer.from_bytes(data, steps=1, chunk_size=1, threshold=np.inf, cp_isolation=candidates).best()
     if match is None or "\0" in str(match):
+        stray = "" if match is None else ": it holds NUL bytes"
         raise DataError(
-            f"The file is not xlsx, Parquet, or text in {', '.join(candidates)}. Unpack it if it "
+            f"The file is not xlsx, Parquet, or text in {', '.join(candidates)}{stray}. Unpack it if it "
             "is compressed, save it as CSV or xlsx, or name its encoding, as in encoding='cp1250'."
         )
     return str(match), match.encoding.replace("utf_8", "utf8")  # the one spelling that Arrow does not transcode

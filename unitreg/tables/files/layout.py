@@ -24,7 +24,7 @@ def _as_name(cell: str) -> str:
 
 
 def count_names(row: Sequence[str], needed: Collection[str] | None) -> int:
-    return len({_as_name(cell) for cell in row}.intersection(needed or ()))
+    return len({_as_name(cell) for cell in row}.intersection(needed)) if needed else 0
 
 
 def split_header(grid: Grid, request: Request) -> tuple[Grid, Grid]:
