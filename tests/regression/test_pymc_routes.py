@@ -41,7 +41,7 @@ def test_pymc_predicts_and_scores_with_a_loaded_fits_posterior(name, tmp_path):
     np.testing.assert_allclose(drawn.posterior_predictive["eta"], eta, rtol=1e-9, atol=1e-12)
     weights = 1 if design.weights is None else design.weights
     np.testing.assert_allclose(scores[response], weights * exact.pointwise(design.y, design.censoring), rtol=1e-7)
-    ours, theirs = fit.simulate(100, seed=1), drawn.posterior_predictive[response]
+    ours, theirs = fit.simulate(draws=100, seed=1), drawn.posterior_predictive[response]
     assert stats.ks_2samp(np.ravel(ours), np.ravel(theirs)).pvalue > 1e-3
 
 

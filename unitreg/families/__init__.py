@@ -1,7 +1,7 @@
 """The mathematics of each response distribution and link, written once for NumPy and PyTensor."""
 
-from unitreg.families.catalogue import FAMILIES, get_family
-from unitreg.families.family import Family, Shape
+from unitreg.families.catalogue import FAMILIES
+from unitreg.families.family import Family, Shape, get_family
 from unitreg.families.links import LINKS, Link
 from unitreg.families.namespace import NUMPY, Namespace
 from unitreg.families.point import Point

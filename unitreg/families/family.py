@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from unitreg.errors import require_choice
 from unitreg.families.namespace import NUMPY, Array, Namespace, quiet
 from unitreg.families.point import Point
 
@@ -83,8 +84,6 @@ class Family(ABC):
         return f"<Family {self.name}>"
 
     def __reduce__(self) -> tuple[Callable[[str], "Family"], tuple[str]]:
-        from unitreg.families.catalogue import get_family
-
         return get_family, (self.name,)
 
     @property
@@ -136,6 +135,16 @@ class Family(ABC):
 
     def _draw(self, xp: Namespace, random: Random, mu: Point, shapes: Shapes, tau: Array) -> Array:
         return self._quantile(xp, Point.of(xp, random("uniform", 0.0, 1.0)), mu, shapes, tau)
+
+
+FAMILIES: dict[str, Family] = {}
+"""By name. The catalogue fills it."""
+
+
+def get_family(name: str) -> Family:
+    """The family called `name`, or a `ModelError` that lists them all."""
+    require_choice("family", name, FAMILIES)
+    return FAMILIES[name]
 
 
 def clamp(xp: Namespace, x: Array, upper: float) -> Array:

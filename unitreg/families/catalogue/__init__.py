@@ -3,15 +3,7 @@
 import importlib
 import pkgutil
 
-from unitreg.errors import require_choice
-from unitreg.families.family import Family
+from unitreg.families.family import FAMILIES
 
-_FOUND = (importlib.import_module(f"{__name__}.{module.name}").FAMILY for module in pkgutil.iter_modules(__path__))
-
-FAMILIES: dict[str, Family] = {family.name: family for family in _FOUND}
-
-
-def get_family(name: str) -> Family:
-    """The family called `name`, or a `ModelError` that lists them all."""
-    require_choice("family", name, FAMILIES)
-    return FAMILIES[name]
+for _module in pkgutil.iter_modules(__path__):
+    FAMILIES[_module.name] = importlib.import_module(f"{__name__}.{_module.name}").FAMILY
