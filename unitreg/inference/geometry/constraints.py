@@ -22,7 +22,8 @@ def soft_clip(xp: Namespace, variable: Inputs) -> Outputs:
     """The shift that takes the whole line into (lower, upper), and is nil more than a few widths inside."""
     value, width = variable("value"), variable("width")
     up, down = (xp.softplus((variable("lower") - value) / width), xp.softplus((value - variable("upper")) / width))
-    return Outputs({"shift": width * (up - down), "logp": -up - down}, ("value",))
+    overlap = xp.log(-xp.expm1((variable("lower") - variable("upper")) / width))
+    return Outputs({"shift": width * (up - down), "logp": overlap - up - down}, ("value",))
 
 
 def unclipped(xp: Namespace, value: Array, lower: Array, upper: Array, width: float) -> Array:
