@@ -1,6 +1,7 @@
 import csv
 import io
 import os
+import pickle
 import signal
 import subprocess
 import sys
@@ -12,8 +13,9 @@ import pytest
 
 import unitreg as ur
 from unitreg.cli import main, report
-from unitreg.cli.messages import translated
+from unitreg.cli.messages import spelt
 from unitreg.cli.output import as_csv
+from unitreg.errors import Option, joined, message_of, option, wording
 
 MLE = ("--family", "qlep", "--mle")
 COMMAND = (sys.executable, "-m", "unitreg")
@@ -189,18 +191,50 @@ def test_messages_count_rows_from_one(run, data):
 
 
 @pytest.mark.parametrize(
-    ("python", "shell"),
+    ("message", "python", "shell"),
     [
-        ("Pass decimal='.' or decimal=','.", "Pass --decimal . or --decimal ,."),
-        ("Pass dayfirst=True or dayfirst=False.", "Pass --dayfirst or --no-dayfirst."),
-        ("skip=[100, 240], or keep_totals=True", "--skip 100 240, or --keep-totals"),
-        ("missing=['(x)'] or missing=['-999'] or missing=['--']", "--missing '(x)' or --missing -999 or --missing=--"),
-        ("as in sheet='My data'. Pass subsample=1,200", "as in --sheet 'My data'. Pass --subsample 1200"),
-        ("The table's column 'link=2' in cr(x, df=3)", "The table's column 'link=2' in cr(x, df=3)"),
+        (option("decimal", ","), "decimal=','", "--decimal ,"),
+        (option("dayfirst", False), "dayfirst=False", "--no-dayfirst"),
+        (option("keep_totals", True), "keep_totals=True", "--keep-totals"),
+        (option("skip", [100, 240]), "skip=[100, 240]", "--skip 100 240"),
+        (option("missing", ["$(x)"]), "missing=['$(x)']", "--missing '$(x)'"),
+        (option("missing", ["-999"]), "missing=['-999']", "--missing -999"),
+        (option("missing", ["-x"]), "missing=['-x']", "--missing=-x"),
+        (option("censored", {"left": "a b"}), "censored={'left': 'a b'}", "--censored 'left=a b'"),
+        (joined(["Use", wording("fit_mle()", "--mle") + "."]), "Use fit_mle().", "Use --mle."),
     ],
 )
-def test_remedies_are_translated_and_the_users_words_are_not(python, shell):
-    assert translated(python) == shell
+def test_a_message_is_spelt_for_each_interface_also_after_pickling(message, python, shell):
+    for kind in (ur.DataError, ur.ModelError, ur.FitWarning):
+        problem = pickle.loads(pickle.dumps(kind("link=2: " + message)))
+        assert (str(problem), spelt(message_of(problem))) == (f"link=2: {python}", f"link=2: {shell}")
+
+
+def test_an_error_carries_its_option(data):
+    with pytest.raises(ur.DataError) as raised:
+        ur.Model("I(100 * y) ~ x", data, "qlep")
+    assert raised.value.options == (Option("bounds", (0, 100)),)
+
+
+def test_the_users_words_are_never_rewritten(run, data):
+    data.rename(columns={"x": "link=2", "town": "ur.compare"}).to_csv("data.csv", index=False)
+    assert_one_error(run("fit", "data.csv", "y ~ z", *MLE), "Its columns: y, link=2, site, ur.compare.")
+
+
+def test_printed_concerns_are_in_the_command_lines_words(run, data):
+    pd.DataFrame({"y": np.r_[np.linspace(0.01, 0.02, 140), np.linspace(0.9, 0.99, 60)]}).to_csv("data.csv", index=False)
+    result = run("fit", "data.csv", "y ~ 1", "--family", "unit_logistic", "--mle")
+    assert all("'unitreg compare'" in " ".join(text.split()) for text in (result.out, result.err))
+
+
+def test_backend_and_progress_reach_the_sampler(run, data, monkeypatch):
+    def fit(self, **options):
+        raise ur.ModelError(f"{options} {os.environ['UNITREG_PROGRESS']}")
+
+    monkeypatch.setenv("UNITREG_PROGRESS", "1")
+    monkeypatch.setattr(ur.Model, "fit", fit)
+    result = run("fit", "data.csv", "y ~ x", "--family", "qlep", "--backend", "pymc", "--no-progress")
+    assert_one_error(result, "{'backend': 'pymc'} 0")
 
 
 def test_compare_ranks_as_the_library_does_and_gives_tau_where_it_applies(run, data, tmp_path):

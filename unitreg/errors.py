@@ -7,7 +7,7 @@ import warnings
 from collections.abc import Collection, Iterable
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple, Self
 
 if TYPE_CHECKING:  # --help must not wait for NumPy
     import numpy as np
@@ -15,15 +15,80 @@ if TYPE_CHECKING:  # --help must not wait for NumPy
 _SHOWN = 8
 
 
-class DataError(ValueError):
+class Option(NamedTuple):
+    """An argument that a message names, with the value that it suggests, if any."""
+
+    name: str
+    value: object = None
+
+    def __str__(self) -> str:
+        return f"{self.name}={'' if self.value is None else repr(self.value)}"
+
+
+class Wording(NamedTuple):
+    """Advice that differs between Python and the command line by more than an option's spelling."""
+
+    python: str
+    command_line: str
+
+    def __str__(self) -> str:
+        return self.python
+
+
+class Message(str):
+    """Text as a Python user reads it, which keeps its `parts` so that the command line can spell them its way.
+
+    Build one with ``+`` or `joined`. An f-string makes plain text of it.
+    """
+
+    parts: tuple[str | Option | Wording, ...]
+
+    def __new__(cls, *parts: str | Option | Wording) -> Self:
+        message = super().__new__(cls, "".join(map(str, parts)))
+        message.parts = tuple(inner for part in parts for inner in getattr(part, "parts", [part]))
+        return message
+
+    def __add__(self, other: str) -> "Message":
+        return Message(self, other)
+
+    def __radd__(self, other: str) -> "Message":
+        return Message(other, self)
+
+
+def option(name: str, value: object = None) -> str:
+    """``name=value``, for a message."""
+    return Message(Option(name, value))
+
+
+def wording(python: str, command_line: str) -> str:
+    return Message(Wording(python, command_line))
+
+
+def joined(sentences: Iterable[str]) -> Message:
+    return Message(*[part for sentence in sentences for part in (" ", sentence)][1:])
+
+
+def message_of(problem: BaseException) -> Message:
+    """``str(problem)``, with its parts."""
+    return Message(problem.args[0] if problem.args and isinstance(problem.args[0], Message) else str(problem))
+
+
+class _NamesOptions(Exception):
+    @property
+    def options(self) -> tuple[Option, ...]:
+        """The arguments that the message names, each with any value that it suggests."""
+        return tuple(part for part in message_of(self).parts if isinstance(part, Option))
+
+
+class DataError(_NamesOptions, ValueError):
     """The table cannot be used as it is. The message names the column, the rows and the remedy."""
 
 
-class ModelError(ValueError):
+class ModelError(_NamesOptions, ValueError):
     """The formula, family, priors or options do not describe a model that can be fitted."""
 
 
-class UnitregWarning(UserWarning):
+class UnitregWarning(_NamesOptions, UserWarning):
     """The base of unitreg's warnings."""
 
 

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from unitreg.cli import messages
 from unitreg.cli.options import parse
 from unitreg.errors import DataError, ModelError
+from unitreg.progress import set_progress
 
 __all__ = ["main"]
 
@@ -21,6 +22,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         options = parse(arguments)
+        if options.progress is not None:
+            set_progress(options.progress)
         with messages.plain_warnings():
             from unitreg.cli import commands  # loads NumPy and pandas, which --help must not wait for
 

@@ -2,15 +2,15 @@
 
 import warnings
 from argparse import Namespace
-from collections.abc import Mapping, Sequence
-from typing import Any, cast
+from collections.abc import Iterable, Sequence
+from typing import cast
 
 import pandas as pd
 
 from unitreg.cli import output, report
-from unitreg.cli.messages import NotConverged, UsageError
+from unitreg.cli.messages import NotConverged, UsageError, flag, spelt
 from unitreg.cli.options import COMPARING, MODEL, PREDICTING, READING, SAMPLING, given
-from unitreg.errors import ConvergenceWarning, DataWarning, FitWarning, rows, warn
+from unitreg.errors import ConvergenceWarning, DataWarning, FitWarning, Option, joined, message_of, rows, warn
 from unitreg.families import get_family
 from unitreg.model import Model
 from unitreg.results import Fit, load
@@ -27,12 +27,12 @@ class _CountedFromOne(TableFile):
 
 
 def fit(options: Namespace) -> None:
-    model = _model(options, options.family, given(options, MODEL))
+    model = _model(options, options.family)
     paths = [] if options.out is None else report.paths(model.regression.design.recipe, options.out)
     output.require_writable(paths, [options.file], options.overwrite)
     result = _fitted(model, options)
     try:
-        print(report.printed(result), flush=True)
+        print(result.printed(spelt), flush=True)
     finally:  # a closed pipe must not cost the files
         if paths:
             # Another run may have written there while this one was sampling.
@@ -50,10 +50,7 @@ def compare(options: Namespace) -> None:
     output.require_writable(paths, [options.file], options.overwrite)
     # --tau is for the families that have one. If none has, the model says so.
     with_tau = [name for name in names if get_family(name).has_tau] or names
-    models = {
-        name: _model(options, name, given(options, MODEL) | ({} if name in with_tau else {"tau": None}))
-        for name in names
-    }
+    models = {name: _model(options, name, name in with_tau) for name in names}
     fits = {name: _fitted(model, options, f"In {name!r}: ") for name, model in models.items()}
     table = rank(fits, **given(options, COMPARING))
     for path in paths:
@@ -75,13 +72,13 @@ def predict(options: Namespace) -> None:
         about.reset_index(drop=True),
         (predictions.reset_index("q") if options.q else predictions).reset_index(drop=True),
     ]
-    joined = pd.concat(parts, axis="columns")
+    output_table = pd.concat(parts, axis="columns")
     if len(empty := about.index[predictions["estimate"].isna().to_numpy()].unique()):
         warn(f"There is no prediction for {rows(empty)}: a covariate is missing or out of reach.", DataWarning)
     if options.out is None:
-        output.print_csv(joined)
+        output.print_csv(output_table)
     else:
-        output.write_text(output.as_csv(joined), options.out, options.overwrite)
+        output.write_text(output.as_csv(output_table), options.out, options.overwrite)
 
 
 def _rows_to_predict(result: Fit, options: Namespace) -> pd.DataFrame:
@@ -105,13 +102,14 @@ def _source(options: Namespace, as_text: Sequence[str] = ()) -> TableFile:
     return _CountedFromOne(options.file, cast(ReadingOptions, reading), labels)
 
 
-def _model(options: Namespace, family: str, settings: dict[str, Any]) -> Model:
+def _model(options: Namespace, family: str, with_tau: bool = True) -> Model:
     if options.mle and (unused := given(options, (*SAMPLING, "prior"))):
         raise UsageError(f"{_flags(unused)} cannot be used with --mle, which samples no posterior.")
     priors = dict(options.prior or ())
     if len(priors) < len(options.prior or ()):
         raise UsageError("--prior names a parameter twice. Give it one prior.")
     source = _source(options)
+    settings = given(options, [name for name in MODEL if with_tau or name != "tau"])
     return Model([options.formula, *options.submodel], source, family, priors=priors, **settings)
 
 
@@ -122,14 +120,14 @@ def _fitted(model: Model, options: Namespace, prefix: str = "") -> Fit:
         result = model.fit_mle() if options.mle else model.fit(**given(options, (*SAMPLING, "seed")))
     _require_converged(result, prefix)
     for concern in result.concerns():
-        warn(f"{prefix}{concern}", type(concern))
+        warn(prefix + message_of(concern), type(concern))
     return result
 
 
 def _require_converged(result: Fit, prefix: str = "") -> None:
     if not result.converged:
-        raise NotConverged(f"{prefix}The fit did not converge. {' '.join(result.problems)}")
+        raise NotConverged(f"{prefix}The fit did not converge. " + joined(result.problems))
 
 
-def _flags(names: Mapping[str, Any]) -> str:
-    return " and ".join(f"--{name.replace('_', '-')}" for name in names)
+def _flags(names: Iterable[str]) -> str:
+    return " and ".join(flag(Option(name)) for name in names)

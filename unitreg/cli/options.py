@@ -10,7 +10,7 @@ from unitreg import __version__
 from unitreg.cli.messages import say
 
 MODEL = ("tau", "link", "bounds", "inflated", "weights", "censored")
-SAMPLING = ("draws", "chains", "method")
+SAMPLING = ("draws", "chains", "method", "backend")
 COMPARING = ("criterion", "refit", "subsample", "test", "bootstrap", "seed")
 PREDICTING = ("kind", "q", "level", "groups")
 READING = (
@@ -18,24 +18,24 @@ READING = (
     *("dayfirst", "missing", "labels", "text", "keep_totals"),
 )
 
-_SEVERAL: dict[str, Any] = {"nargs": "+", "action": "extend"}
-_SWITCH: dict[str, Any] = {"action": "store_true", "default": None}
 _TABLE = "a CSV, TSV, xlsx or Parquet file"
 
 
 class _Parser(argparse.ArgumentParser):
-    def __init__(self, **settings: Any) -> None:
-        # An abbreviation in a script would break as soon as a new option shared its start.
-        super().__init__(allow_abbrev=False, **settings)
-
     def error(self, message: str) -> NoReturn:
         say("error", f"{message}. See '{self.prog} --help'.")
         self.exit(2)
 
 
 class _Censored(argparse.Action):
-    def __call__(self, parser: argparse.ArgumentParser, options: argparse.Namespace, words: Any, _: Any = None) -> None:
-        for word in words:
+    def __call__(
+        self,
+        parser: argparse.ArgumentParser,
+        options: argparse.Namespace,
+        words: Sequence[str] | None,
+        _: str | None = None,
+    ) -> None:
+        for word in words or ():
             side, _, column = word.partition("=")
             has_side, before = side in ("left", "right") and column, options.censored
             if before is not None and (not has_side or isinstance(before, str) or side in before):
@@ -47,6 +47,7 @@ def parse(arguments: Sequence[str] | None) -> argparse.Namespace:
     """The options on a command line. Those left out are None, so that the library's defaults apply."""
     parser = _Parser(
         prog="unitreg",
+        allow_abbrev=False,  # an abbreviation in a script would break as soon as a new option shared its start
         description="Regression for rates, shares and right-skewed positive amounts.",
         epilog="example: unitreg fit data.csv 'share ~ x + region' --family qlep",
     )
@@ -58,7 +59,11 @@ def parse(arguments: Sequence[str] | None) -> argparse.Namespace:
         ("predict", "FIT [FILE]", "write a saved fit's predictions as CSV", _add_predict),
     ):
         command = commands.add_parser(
-            name, usage=f"%(prog)s {usage} [options]", help=purpose, description=f"{purpose[0].upper()}{purpose[1:]}."
+            name,
+            usage=f"%(prog)s {usage} [options]",
+            help=purpose,
+            description=f"{purpose[0].upper()}{purpose[1:]}.",
+            allow_abbrev=False,
         )
         add_options(command)
         _add_reading(command)
@@ -71,15 +76,20 @@ def given(options: argparse.Namespace, names: Sequence[str]) -> dict[str, Any]:
 
 
 def _add_fit(parser: argparse.ArgumentParser) -> None:
-    _add_model(parser, help="such as qlep, kumaraswamy or beta in (0, 1); wig, gamma or lognormal above 0")
+    _add_model(parser, "such as qlep, kumaraswamy or beta in (0, 1); wig, gamma or lognormal above 0")
     _add_output(parser, "DIR", "a folder for the summary, the figures and the saved fit")
 
 
 def _add_compare(parser: argparse.ArgumentParser) -> None:
-    _add_model(parser, help="two or more families, such as: qlep kumaraswamy beta", **_SEVERAL)
+    _add_model(parser, "two or more families, such as: qlep kumaraswamy beta", several=True)
     add = parser.add_argument_group("comparison").add_argument
     add("--criterion", help="loo (default), kfold or mse; with --mle, aic (default), aicc, bic or hqic too")
-    add("--refit", **_SWITCH, help="refit without each row whose leave-one-out estimate is unreliable")
+    add(
+        "--refit",
+        action="store_true",
+        default=None,
+        help="refit without each row whose leave-one-out estimate is unreliable",
+    )
     add("--subsample", type=int, metavar="N", help="estimate loo or mse from N rows")
     add("--test", help="with --mle: lr, vuong or bootstrap (default: whichever is valid)")
     add("--bootstrap", type=int, metavar="N", help="with --mle: replicates for a bootstrap test")
@@ -92,23 +102,45 @@ def _add_predict(parser: argparse.ArgumentParser) -> None:
     add("file", metavar="FILE", nargs="?", help=f"{_TABLE} of covariates (default: the fitted rows)")
     add = parser.add_argument_group("prediction").add_argument
     add("--kind", help="quantile, mean, or response for a new observation (default: as the family models)")
-    add("--q", type=float, **_SEVERAL, help="the quantiles to predict, such as: 0.1 0.5 0.9")
+    add("--q", type=float, nargs="+", action="extend", help="the quantiles to predict, such as: 0.1 0.5 0.9")
     add("--level", type=float, help="the intervals' probability (default: 0.95)")
     add("--groups", help="group effects: known (default), new or none")
-    add("--keep", metavar="COLUMN", **_SEVERAL, default=[], help="columns to copy beside the predictions")
+    add(
+        "--keep",
+        metavar="COLUMN",
+        nargs="+",
+        action="extend",
+        default=[],
+        help="columns to copy beside the predictions",
+    )
     _add_output(parser, "CSV", "a file to write (default: standard output)")
 
 
-def _add_model(parser: argparse.ArgumentParser, **family: Any) -> None:
+def _add_model(parser: argparse.ArgumentParser, families: str, several: bool = False) -> None:
     parser.add_argument("file", metavar="FILE", help=_TABLE)
     parser.add_argument("formula", metavar="FORMULA", help="in quotes, such as 'y ~ x + log(z) + (1|g)'")
     add = parser.add_argument_group("model").add_argument
-    add("--family", metavar="F", required=True, **family)
+    if several:
+        add("--family", metavar="F", required=True, nargs="+", action="extend", help=families)
+    else:
+        add("--family", metavar="F", required=True, help=families)
     add("--tau", type=float, help="the quantile that a quantile family models (default: 0.5)")
     add("--link", help="such as logit, probit, cloglog, log or inverse (default: the family's)")
     add("--bounds", type=float, nargs=2, metavar=("LOWER", "UPPER"), help="the response's range: 0 100")
-    add("--inflated", **_SWITCH, help="give values exactly at a bound a probability of their own")
-    add("--submodel", metavar="FORMULA", **_SEVERAL, default=[], help="such as 'theta ~ z' or 'zero ~ z'")
+    add(
+        "--inflated",
+        action="store_true",
+        default=None,
+        help="give values exactly at a bound a probability of their own",
+    )
+    add(
+        "--submodel",
+        metavar="FORMULA",
+        nargs="+",
+        action="extend",
+        default=[],
+        help="such as 'theta ~ z' or 'zero ~ z'",
+    )
     add("--prior", nargs=2, action="append", metavar=("LABEL", "PRIOR"), help="such as: x 'Normal(0, 1)'")
     add("--weights", metavar="COLUMN", help="frequency weights")
     add(
@@ -124,27 +156,35 @@ def _add_model(parser: argparse.ArgumentParser, **family: Any) -> None:
     add("--draws", type=int, metavar="N", help="per chain (default: 1000)")
     add("--chains", type=int, metavar="N", help="(default: 4)")
     add("--method", help="nuts (default), or laplace for large data")
+    add("--backend", help="native (default), or pymc to sample the same posterior through PyMC")
 
 
 def _add_output(parser: argparse.ArgumentParser, metavar: str, purpose: str) -> None:
     add = parser.add_argument_group("output").add_argument
     add("--out", type=_path, metavar=metavar, help=purpose)
     add("--overwrite", action="store_true", help="replace output files that exist")
+    add("--progress", action=argparse.BooleanOptionalAction, help="whether to report on long work (default: yes)")
 
 
 def _add_reading(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("reading FILE (a message says when one is needed)").add_argument
     add("--sheet", metavar="NAME", help="the workbook's sheet")
     add("--header", type=int, metavar="LINE", help="the line with the column names; the first is 1")
-    add("--skip", type=int, metavar="LINE", **_SEVERAL, help="lines to leave out")
+    add("--skip", type=int, metavar="LINE", nargs="+", action="extend", help="lines to leave out")
     add("--delimiter", type=_delimiter, metavar="CHAR", help="the character between cells, or the word tab")
     add("--encoding", metavar="NAME", help="if not UTF-8, UTF-16 or cp1252")
     add("--decimal", metavar="MARK", help="the decimal mark: . or ,")
     add("--dayfirst", action=argparse.BooleanOptionalAction, help="whether 01/02/2024 is in February")
-    add("--missing", metavar="CELL", **_SEVERAL, help="more cells that mean a missing value")
-    add("--labels", metavar="COLUMN", **_SEVERAL, help="columns that are factors, even if they hold digits")
-    add("--text", metavar="COLUMN", **_SEVERAL, help="columns to keep as written, where NA is a label")
-    add("--keep-totals", **_SWITCH, help="read rows that look like totals as data")
+    add("--missing", metavar="CELL", nargs="+", action="extend", help="more cells that mean a missing value")
+    add(
+        "--labels",
+        metavar="COLUMN",
+        nargs="+",
+        action="extend",
+        help="columns that are factors, even if they hold digits",
+    )
+    add("--text", metavar="COLUMN", nargs="+", action="extend", help="columns to keep as written, where NA is a label")
+    add("--keep-totals", action="store_true", default=None, help="read rows that look like totals as data")
 
 
 def _delimiter(word: str) -> str:

@@ -3,20 +3,14 @@
 import re
 from pathlib import Path
 
-from unitreg.cli.messages import translated
+from unitreg.cli.messages import spelt
 from unitreg.cli.output import as_csv, write_text
-from unitreg.errors import DataError, FitWarning, ModelError, warn
+from unitreg.errors import DataError, FitWarning, ModelError, message_of, warn
 from unitreg.regression.design import Recipe
 from unitreg.results import Fit
 
 SAVED_FIT = "fit.nc"
 _MOST_COVARIATES = 20
-
-
-def printed(fit: Fit) -> str:
-    """The fit as Python prints it, with the remedies in its warnings translated."""
-    page, mark, warned = repr(fit).partition("\nWarning: ")
-    return page + mark + translated(warned)
 
 
 def paths(recipe: Recipe, folder: Path) -> list[Path]:
@@ -28,13 +22,13 @@ def write(fit: Fit, folder: Path, overwrite: bool) -> None:
     from unitreg import plots
 
     write_text(as_csv(fit.summary().rename_axis("term").reset_index()), folder / "summary.csv", overwrite)
-    write_text(f"{printed(fit)}\n", folder / "summary.txt", overwrite)
+    write_text(f"{fit.printed(spelt)}\n", folder / "summary.txt", overwrite)
     fit.save(folder / SAVED_FIT)
     for name, (plot, *arguments) in _figures(fit.regression.design.recipe).items():
         try:
             figure = getattr(plots, plot)(fit, *arguments)
         except (DataError, ModelError) as error:
-            warn(f"{name} was not drawn. {error}", FitWarning)
+            warn(f"{name} was not drawn. " + message_of(error), FitWarning)
         else:
             figure.savefig(folder / name, dpi=150)
 

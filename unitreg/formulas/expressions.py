@@ -174,7 +174,7 @@ def _convert_call(name: str, node: ast.Call, outermost: bool) -> Expression:
     if function not in functions.SIGNATURES:
         nearest = suggestion(function, [*functions.SIGNATURES, *functions.ALIASES])
         advice = functions.ADVICE.get(function, _INSTEAD + nearest)
-        raise ModelError(f"{name}() is not among the functions that a formula can use. {advice}")
+        raise ModelError(f"{name}() is not among the functions that a formula can use. " + advice)
     count, allowed = functions.SIGNATURES[function]
     given = dict(zip(allowed, node.args[count:], strict=False)) | {str(k.arg): k.value for k in node.keywords}
     if count + len(given) != len(node.args) + len(node.keywords) or not (

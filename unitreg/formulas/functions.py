@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from unitreg.errors import option
 from unitreg.formulas import limits
 
 type Constant = bool | float | str | tuple[Constant, ...]
@@ -143,8 +144,11 @@ ADVICE = {
     "interaction": "Write a:b.",
     "cbind": "The response is one column; for a share write I(a / (a + b)).",
     **dict.fromkeys(("te", "ti", "t2"), "Smooths take one covariate each: s(x) + s(z)."),
-    **dict.fromkeys(("Surv", "cens", "censored"), "Name the side and its column, as in censored={'right': 'alive'}."),
-    "weights": 'Name the weights with weights="column".',
+    **dict.fromkeys(
+        ("Surv", "cens", "censored"),
+        "Name the side and its column, as in " + option("censored", {"right": "alive"}) + ".",
+    ),
+    "weights": "Name the weights with " + option("weights", "column") + ".",
 }
 
 

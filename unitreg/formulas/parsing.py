@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
-from unitreg.errors import ModelError, suggestion
+from unitreg.errors import ModelError, option, suggestion, wording
 from unitreg.formulas import functions, limits
 from unitreg.formulas.algebra import Expander
 from unitreg.formulas.expressions import Expression, parse_expression
@@ -80,7 +80,7 @@ def parse_formulas(texts: tuple[str, ...], submodels: tuple[str, ...], others: t
     if len(shapes) > min(1, len(submodels)):
         raise ModelError(
             "'y ~ x | z' takes one bar, for the family's second parameter. Put a group term in brackets, "
-            "as in (1|g), and give further sub-models as a list of formulas."
+            "as in (1|g), and give further sub-models " + wording("as a list of formulas", "with --submodel") + "."
         )
     if shapes and mean and mean[-1][:2] == ("number", "1") and len(mean) > 1 and mean[-2].is_symbol("+"):
         raise ModelError(
@@ -109,7 +109,13 @@ def _sides(text: str) -> list[list[Token]]:
 
 def _parse_response(tokens: Sequence[Token]) -> Expression:
     if any(token.is_symbol("|") for token in tokens):
-        raise ModelError('The response takes no "|". Use the options weights="column" and censored="column".')
+        raise ModelError(
+            'The response takes no "|". Use '
+            + option("weights", "column")
+            + " and "
+            + option("censored", "column")
+            + "."
+        )
     if any(token.is_symbol("+") for token in tokens):
         raise ModelError("A model has one response. For a sum of columns write I(a + b).")
     response = parse_expression(tokens)
@@ -124,7 +130,9 @@ def _submodel_name(tokens: Sequence[Token], submodels: tuple[str, ...]) -> str:
         return name
     if name in ("zero", "one"):
         raise ModelError(
-            f"A sub-model for {name} needs inflated=True, and a family whose response can reach that bound."
+            f"A sub-model for {name} needs "
+            + option("inflated", True)
+            + ", and a family whose response can reach that bound."
         )
     raise ModelError(
         f"{name!r} is not a parameter that can have a sub-model here.{suggestion(name, submodels)} The first "

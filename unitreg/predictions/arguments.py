@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from unitreg.errors import ModelError, require_choice, require_count
+from unitreg.errors import ModelError, option, require_choice, require_count
 from unitreg.regression import Likelihood
 
 MOST_CELLS = 500_000_000  # 4 GB an array
@@ -54,7 +54,9 @@ def checked_kind(
         kind = "quantile" if likelihood.family.has_tau or q is not None else "mean"
     require_choice("kind of prediction here", kind, kinds)
     if q is not None and kind != "quantile":
-        raise ModelError(f"q chooses quantiles, so it does not go with kind={kind!r}. Leave one of them out.")
+        raise ModelError(
+            "q chooses quantiles, so it does not go with " + option("kind", kind) + ". Leave one of them out."
+        )
     levels = checked_numbers("q", (likelihood.tau or 0.5) if q is None else q)
     if not ((levels > 0) & (levels < 1)).all():
         raise ModelError(f"q must be strictly between 0 and 1, such as 0.5 for the median, not {q!r}.")

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from unitreg.errors import DataWarning, require_choice, rows, warn
+from unitreg.errors import DataWarning, option, require_choice, rows, warn
 from unitreg.predictions import new_observation, targets
 from unitreg.predictions.arguments import NewRows, Numbers, checked_kind, checked_level, checked_numbers
 from unitreg.predictions.blocks import for_each, recoded, row_blocks, take
@@ -104,7 +104,7 @@ def warn_of_undefined(likelihood: Likelihood, labels: pd.Index, consequence: str
     if len(labels):
         warn(
             f"The {likelihood.link.name} link needs a positive linear predictor, and it {how} positive in "
-            f"{rows(labels)}, {consequence}. A model with link='log' is defined everywhere.",
+            f"{rows(labels)}, {consequence}. A model with " + option("link", "log") + " is defined everywhere.",
             DataWarning,
         )
 

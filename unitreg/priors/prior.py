@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from unitreg.distributions.pytensor_setup import float64
-from unitreg.errors import ModelError, suggestion
+from unitreg.errors import ModelError, suggestion, wording
 from unitreg.families.namespace import Array
 from unitreg.families.special import log_ndtr
 
@@ -95,7 +95,9 @@ def as_prior(given: Prior | str) -> Prior:
         named = {str(keyword.arg): ast.literal_eval(keyword.value) for keyword in call.keywords}
     except (AttributeError, SyntaxError, TypeError, ValueError):
         raise ModelError(
-            f"{given!r} is not a prior. Write one as 'Normal(0, 1)' or ur.Prior('Normal', mu=0, sigma=1)."
+            f"{given!r} is not a prior. Write one as 'Normal(0, 1)'"
+            + wording(" or ur.Prior('Normal', mu=0, sigma=1)", "")
+            + "."
         ) from None
     name = call.func.id
     keys = _argument_names(name)[: len(positional)] if positional else []

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import pandas as pd
 
-from unitreg.errors import DataError, ModelError, suggestion
+from unitreg.errors import DataError, ModelError, option, suggestion
 from unitreg.formulas.design_matrix import ColumnBuilder
 from unitreg.formulas.evaluation import Evaluator, Learnt
 from unitreg.formulas.parsing import UNKNOWN_OTHERS, Formulas, as_texts, parse_formulas, require_bracketed_in
@@ -97,7 +97,9 @@ class Recipe:
             if name not in table and name not in table.index.names:
                 raise DataError(
                     f"The table has no column {name!r}, which is a grouping.{suggestion(name, table)} Add "
-                    "it, with any new label for a new group, or pass groups='none' for effects of zero."
+                    "it, with any new label for a new group, or pass "
+                    + option("groups", "none")
+                    + " for effects of zero."
                 )
         frame, complete = complete_rows(table, self._parsed.covariates(groups), self.learnt.short_floats)
         return Rows(self._blocks(Evaluator(frame, self.learnt, held=held), groups), table.index, complete)

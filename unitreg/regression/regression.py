@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from unitreg.errors import ModelError
+from unitreg.errors import ModelError, option
 from unitreg.families import NUMPY
 from unitreg.formulas.shared_terms import same_terms
 from unitreg.priors.placement import OnSmallest, PlacedPrior
@@ -123,7 +123,7 @@ class Regression:
         if found is None or not found.success:
             raise ModelError(
                 f"The {self.likelihood.link.name} link needs a positive linear predictor on every row, and no "
-                "coefficients give one. Keep the intercept in the formula, or use link='log'."
+                "coefficients give one. Keep the intercept in the formula, or use " + option("link", "log") + "."
             )
         return found.x / scaling.spreads / (scaled @ found.x).mean()
 

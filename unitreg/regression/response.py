@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from unitreg.errors import DataError, ModelError, require_choice, rows
+from unitreg.errors import DataError, ModelError, option, require_choice, rows, wording
 from unitreg.families import LINKS, get_family
 from unitreg.regression.design import Design
 from unitreg.regression.likelihood import MASSES, Likelihood
@@ -23,7 +23,9 @@ def checked_likelihood(family: str, tau: float | None, link: str | None, bounds:
     if tau is not None and not chosen.has_tau:
         raise ModelError(
             f"The {chosen.name} family models the {chosen.location} and takes no tau. "
-            "Leave it out, and ask the fit for quantiles with predict(q=...)."
+            "Leave it out, and ask the fit for quantiles with "
+            + wording("predict(q=...)", "'unitreg predict --q'")
+            + "."
         )
     if tau is not None and not (isinstance(tau, numbers.Real) and 0 < float(tau) < 1):
         raise ModelError(f"tau must be a number strictly between 0 and 1, such as 0.5 for the median, not {tau!r}.")
@@ -42,7 +44,11 @@ def _checked_bounds(bounds: Sequence[float] | None, family: str, own_upper: floa
             "For a response with a range, use a family such as qlep or beta."
         )
     if math.isfinite(own_upper) and not 0 < upper - lower < math.inf:
-        raise ModelError(f"bounds must be finite, with the lower first, such as (0, 100), not {bounds!r}.")
+        raise ModelError(
+            "bounds must be finite, with the lower "
+            + wording("first, such as (0, 100)", "first, such as --bounds 0 100")
+            + f", not {bounds!r}."
+        )
     return lower, upper
 
 
@@ -54,7 +60,7 @@ def with_masses(likelihood: Likelihood, design: Design, inflated: bool) -> Likel
     if outside.any():
         raise DataError(
             f"The response {name!r} must lie between {lower:g} and {upper:g}, but runs from {y.min():g} to "
-            f"{y.max():g} and is outside in {rows(design.index[outside])}. {_remedy(y, lower, upper)}"
+            f"{y.max():g} and is outside in {rows(design.index[outside])}. " + _remedy(y, lower, upper)
         )
     at = {mass: y == bound for mass, bound in zip(MASSES, likelihood.bounds, strict=True)}
     present = tuple(mass for mass in MASSES if at[mass].any())
@@ -64,7 +70,7 @@ def with_masses(likelihood: Likelihood, design: Design, inflated: bool) -> Likel
         )
         raise DataError(
             f"Of the values of the response {name!r} there are {counts}, where the {likelihood.family.name} "
-            "family has no density. Pass inflated=True to give them a probability of their own."
+            "family has no density. Pass " + option("inflated", True) + " to give them a probability of their own."
         )
     for mass, bound in zip(MASSES, likelihood.bounds, strict=True):
         if mass not in present and mass in design.blocks and design.blocks[mass].modelled:
@@ -100,5 +106,9 @@ def _remedy(y: np.ndarray, lower: float, upper: float) -> str:
     if math.isinf(upper):
         return "Correct or remove those rows: this family is for positive amounts."
     if (lower, upper) == (0, 1) and y.min() >= 0 and y.max() <= 100:
-        return "If these are percentages, pass bounds=(0, 100)."
-    return "Correct those rows, or pass its true range as bounds=(lower, upper)."
+        return "If these are percentages, pass " + option("bounds", (0, 100)) + "."
+    return (
+        "Correct those rows, or pass its true range as "
+        + wording("bounds=(lower, upper)", "--bounds LOWER UPPER")
+        + "."
+    )

@@ -2,13 +2,13 @@
 
 import textwrap
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from html import escape
 
 import pandas as pd
 
-from unitreg.errors import UnitregWarning, warn
+from unitreg.errors import UnitregWarning, message_of, warn
 from unitreg.regression import Regression
 
 _WIDTH = 100
@@ -60,10 +60,15 @@ class Result(ABC):
     def warn(self) -> None:
         """Emit `concerns`, as fitting does."""
         for concern in self.concerns():
-            warn(str(concern), type(concern))
+            warn(message_of(concern), type(concern))
+
+    def printed(self, spell: Callable[[str], str] = str) -> str:
+        """The page as text, with each note as `spell` words it."""
+        page = self._page()
+        return replace(page, notes=[spell(note) for note in page.notes]).text()
 
     def __repr__(self) -> str:
-        return self._page().text()
+        return self.printed()
 
     def _repr_html_(self) -> str:
         return self._page().html()

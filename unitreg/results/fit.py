@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from unitreg.errors import ConvergenceWarning, FitWarning, UnitregWarning, some
+from unitreg.errors import ConvergenceWarning, FitWarning, UnitregWarning, joined, message_of, some
 from unitreg.inference import Draws, Optimum
 from unitreg.parallel import Runner
 from unitreg.predictions.arguments import NewRows, Numbers, require_room
@@ -310,7 +310,7 @@ class Fit(Result):
 
     def concerns(self) -> list[UnitregWarning]:
         """The warnings that the fit calls for."""
-        failed = [f"The fit did not converge. {' '.join(self.problems)}"] if self.problems else []
+        failed = ["The fit did not converge. " + joined(self.problems)] if self.problems else []
         misfits = self._undetermined()
         if self._calibration is not None and self._calibration.fails:
             misfits.append(self._calibration.describe(self.regression))
@@ -368,7 +368,7 @@ class Fit(Result):
             notes.append(self._convergence_note())
         if self._calibration is not None and not self._calibration.fails:
             notes.append(self._calibration.describe(self.regression))
-        return notes + [f"Warning: {concern}" for concern in self.concerns()]
+        return notes + ["Warning: " + message_of(concern) for concern in self.concerns()]
 
     def _page(self) -> Page:
         table, (title, facts) = self.summary(), self._heading()

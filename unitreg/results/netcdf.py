@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from unitreg.errors import DataError
+from unitreg.errors import DataError, wording
 
 if TYPE_CHECKING:
     import h5py
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 GROUP = "unitreg"
 MOST_BYTES = 8 * 2**30
+_SAVING = wording("fit.save().", "'unitreg fit --out'.")
 _HDF5 = b"\x89HDF\r\n\x1a\n"
 _SEAL = b"unitreg sha256 "  # HDF5 ignores what follows its own end, so the checksum goes there
 _SEAL_LENGTH = len(_SEAL) + hashlib.sha256().digest_size
@@ -55,14 +56,14 @@ def read(path: Path, newest: int) -> dict[str, np.ndarray]:
         raise DataError(f"{path} is not a saved fit: it is not a plain file of at most {MOST_BYTES:,} bytes.")
     content = path.read_bytes()
     if not content.startswith(_HDF5):
-        raise DataError(f"{path} is not a saved fit: it is not a netCDF-4 file. Fits are written by fit.save().")
+        raise DataError(f"{path} is not a saved fit: it is not a netCDF-4 file. Fits are written by " + _SAVING)
     body, seal = memoryview(content)[:-_SEAL_LENGTH], content[-_SEAL_LENGTH:]
     if seal.startswith(_SEAL) and seal != _SEAL + hashlib.sha256(body).digest():
         raise DataError(f"{path} is damaged: its checksum does not match. Copy or save it again.")
     try:
         with h5py.File(io.BytesIO(content), "r") as file:
             if GROUP not in list(file):
-                raise DataError(f"{path} is not a saved fit: it has no group {GROUP!r}. Use fit.save().")
+                raise DataError(f"{path} is not a saved fit: it has no group {GROUP!r}. Use " + _SAVING)
             group = _inside(file, GROUP)
             version = int(np.asarray(group.attrs["format_version"]).item())
             if not 1 <= version <= newest:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from unitreg.errors import DataError, ModelError, rows
+from unitreg.errors import DataError, ModelError, option, rows
 from unitreg.tables.columns import cells
 
 type Censored = str | Mapping[str, str] | None
@@ -67,9 +67,10 @@ def _sides(values: pd.Series) -> np.ndarray:
     if _is_mark(values).all():
         raise DataError(
             f"The censoring column {name!r} does not say on which side its rows are censored. Pass "
-            f"censored={ {'left': name} } if true or 1 marks a value known only to lie below the one given, or "
-            f"censored={ {'right': name} } if above. If 1 marks an observed event, as in survival data, negate the "
-            "column first."
+            + option("censored", {"left": name})
+            + " if true or 1 marks a value known only to lie below the one given, or "
+            + option("censored", {"right": name})
+            + " if above. If 1 marks an observed event, as in survival data, negate the column first."
         )
     codes, levels = pd.factorize(values)
     unknown = 2
@@ -77,6 +78,6 @@ def _sides(values: pd.Series) -> np.ndarray:
     if (sides == unknown).any():
         raise DataError(
             f"The censoring column {name!r} has {cells(values, sides == unknown)}. Use 'none', 'left' and 'right', "
-            f"or name the side of a boolean column, as in censored={ {'right': name} }."
+            f"or name the side of a boolean column, as in " + option("censored", {"right": name}) + "."
         )
     return sides

@@ -5,7 +5,7 @@ from datetime import tzinfo
 import numpy as np
 import pandas as pd
 
-from unitreg.errors import DataError, rows, some
+from unitreg.errors import DataError, rows, some, wording
 from unitreg.tables.frames import kind_of
 from unitreg.tables.times import Times, find_times, read_dates, read_durations
 
@@ -81,7 +81,7 @@ def _clear_times(text: pd.Series, times: Times, otherwise: str = "") -> pd.Serie
     if times.ambiguous.any():
         raise DataError(
             f"In column {text.name!r}, {cells(text, times.ambiguous)} could have the day or the month first. "
-            f"Write dates as 2024-01-31, or convert them with pandas.to_datetime{otherwise}."
+            f"Write dates as 2024-01-31" + wording(", or convert them with pandas.to_datetime", "") + f"{otherwise}."
         )
     return times.values
 
@@ -108,7 +108,9 @@ def _not_numbers(values: pd.Series, otherwise: str = "") -> DataError:
             f"the cells, or make them missing{otherwise}."
         )
     return DataError(
-        f"Column {values.name!r} holds numbers stored as text. Convert it with pandas.to_numeric{otherwise}."
+        f"Column {values.name!r} holds numbers stored as text. "
+        + wording("Convert it with pandas.to_numeric", "Store it as numbers, and leave it out of --text")
+        + f"{otherwise}."
     )
 
 

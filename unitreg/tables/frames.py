@@ -8,7 +8,7 @@ import pyarrow as pa
 from pandas.api import types
 from pandas.api.extensions import ExtensionArray
 
-from unitreg.errors import DataError, some, suggestion
+from unitreg.errors import DataError, some, suggestion, wording
 
 type Values = np.ndarray | ExtensionArray
 
@@ -26,12 +26,16 @@ def require_columns(table: pd.DataFrame, names: Sequence[str]) -> None:
         if name in present:
             continue
         if name in table.index.names:
-            advice = " It is the table's index: pass data.reset_index()."
+            advice = wording(
+                " It is the table's index: pass data.reset_index().", " It is the index: save it as a column."
+            )
         elif name == "pi":
             advice = " For the constant write np.pi."
         else:
-            advice = suggestion(name, present) or " A formula sees the table's columns, not your variables."
-        raise DataError(f"The table has no column {name!r}.{advice} Its columns: {some(list(table.columns))}.")
+            advice = suggestion(name, present) or wording(
+                " A formula sees the table's columns, not your variables.", ""
+            )
+        raise DataError(f"The table has no column {name!r}." + advice + f" Its columns: {some(list(table.columns))}.")
 
 
 def complete_rows(

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from unitreg.errors import DataError, ModelError, checked_seed
+from unitreg.errors import DataError, ModelError, checked_seed, option
 from unitreg.inference import Optimum, maximise, maximise_many
 from unitreg.parallel import Runner
 from unitreg.regression import Regression
@@ -41,13 +41,13 @@ def simulable(regression: Regression) -> Regression:
     if censoring is not None and censoring.any():
         raise ModelError(
             "A bootstrap must censor its simulated responses as the data were, and the data do not say where "
-            "the uncensored rows would have been. Leave out bootstrap=; the rest allows for censoring."
+            "the uncensored rows would have been. Leave out " + option("bootstrap") + "; the rest allows for censoring."
         )
     if weights is not None:
         if (weights % 1).any() or weights.sum() > MOST_OBSERVATIONS:
             raise ModelError(
                 "A bootstrap simulates each observation that the weights count, so they must be whole "
-                f"numbers that sum to at most {MOST_OBSERVATIONS:,}. Leave out bootstrap=."
+                f"numbers that sum to at most {MOST_OBSERVATIONS:,}. Leave out " + option("bootstrap") + "."
             )
         regression = repeated(regression, weights.astype(int))
     return replace(regression, design=replace(regression.design, weights=None, censoring=None))

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from unitreg.errors import some
+from unitreg.errors import some, wording
 from unitreg.inference import Optimum
 from unitreg.predictions.blocks import conditional_on, row_blocks
 from unitreg.regression import Conditional, Regression
@@ -38,8 +38,9 @@ class Calibration:
             return f"{found}, which is in keeping with {100 * self.tau:.3g}%."
         return (
             f"{found}, where {100 * self.tau:.3g}% should, so the {regression.likelihood.family.name} family "
-            "does not fit this quantile. Fit other families and rank them with ur.compare, or give the shape "
-            "a sub-model."
+            "does not fit this quantile. Fit other families and rank them with "
+            + wording("ur.compare", "'unitreg compare'")
+            + ", or give the shape a sub-model."
         )
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from unitreg.errors import ModelError, require_choice, require_count
+from unitreg.errors import ModelError, joined, require_choice, require_count
 from unitreg.errors import rows as named_rows
 from unitreg.predictions.observed import Observed
 from unitreg.validation.bootstrap import Bootstrap
@@ -78,7 +78,7 @@ def information_table(
     rows = []
     for name, (regression, optimum) in maxima.items():
         if optimum.problems:
-            raise ModelError(f"{name!r} has no maximum to compare. {' '.join(optimum.problems)}")
+            raise ModelError(f"{name!r} has no maximum to compare. " + joined(optimum.problems))
         rows.append({"parameters": regression.layout.size} | criteria(regression, optimum.values))
     table = _ranked(pd.DataFrame(rows, list(maxima)), criterion)
     table[f"{criterion}_diff"] = behind = table[criterion] - table[criterion].iloc[0]

@@ -10,7 +10,7 @@ from functools import cached_property, partial
 import numpy as np
 import pandas as pd
 
-from unitreg.errors import FitWarning, ModelError
+from unitreg.errors import FitWarning, ModelError, wording
 from unitreg.errors import rows as named_rows
 from unitreg.inference import Draws
 from unitreg.parallel import Runner
@@ -83,7 +83,10 @@ class Importance:
         found = np.full((len(statistics) + 1, len(self.regression.design)), np.nan)
         found[:, rows] = [*statistics, statistics[-1]]
         if exact is None:
-            remedy = f"Call {call}(refit=True) to refit without each such row, or use kfold() if they are many."
+            remedy = wording(
+                f"Call {call}(refit=True) to refit without each such row, or use kfold() if they are many.",
+                "Pass --refit to refit without each such row, or use --criterion kfold if they are many.",
+            )
             warn_unreliable(self.regression.design.index, found[-1], self.good_k, remedy)
         else:
             high = np.flatnonzero(found[-1] > self.good_k)
@@ -141,7 +144,7 @@ def warn_unreliable(labels: pd.Index, k: np.ndarray, good_k: float, remedy: str)
     if len(high := np.flatnonzero(k > good_k)):
         warn_of(
             f"The leave-one-out estimate is unreliable for {named_rows(labels[high[np.argsort(-k[high])]])} (Pareto k "
-            f"above {good_k:.2f}, up to {k[high].max():.2f}), on which the fit leans heavily. {remedy}",
+            f"above {good_k:.2f}, up to {k[high].max():.2f}), on which the fit leans heavily. " + remedy,
             FitWarning,
         )
 

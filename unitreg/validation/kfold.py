@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from unitreg.errors import DataError, FitWarning, ModelError, require_count, some, suggestion
+from unitreg.errors import DataError, FitWarning, ModelError, require_count, some, suggestion, wording
 from unitreg.errors import rows as named_rows
 from unitreg.inference import Draws, Optimum
 from unitreg.parallel import Runner
@@ -41,7 +41,9 @@ def kfold(
     if aliased and isinstance(outcome, Optimum):
         raise ModelError(
             f"Without the rows of some fold, {some(aliased)} cannot be estimated. Use more folds, "
-            "merge rare levels, or give the factor a group effect such as (1|g) and use model.fit()."
+            "merge rare levels, or give the factor a group effect such as (1|g) and "
+            + wording("use model.fit()", "leave out --mle")
+            + "."
         )
     sums, numbers = np.zeros(len(observed.y)), np.zeros(len(observed.y), dtype=int)
     for (number, rows, amounts), refit in zip(folds, refits, strict=True):

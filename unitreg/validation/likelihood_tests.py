@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from unitreg.errors import ModelError
+from unitreg.errors import ModelError, option
 from unitreg.inference import Optimum
 from unitreg.predictions.blocks import pointwise
 from unitreg.predictions.observed import Observed
@@ -48,8 +48,14 @@ def compare_pair(model: Maximum, reference: Maximum, names: str, test: str | Non
     relation = _relation(null, other)
     usual = _USUAL.get(relation)
     if test not in (None, "bootstrap", usual):
-        choice = f"test={usual!r} or " if usual else ""
-        raise ModelError(f"test={test!r} is not valid for {names}: {_REASONS[relation]}. Use {choice}test='bootstrap'.")
+        choice = option("test", usual) + " or " if usual else ""
+        raise ModelError(
+            option("test", test)
+            + f" is not valid for {names}: {_REASONS[relation]}. Use "
+            + choice
+            + option("test", "bootstrap")
+            + "."
+        )
     gain, error = Observed.of(model.regression).total(gains)
     ratio = max(2 * gain, 0.0) if relation in ("nested", "boundary") else 2 * gain
     if test == "bootstrap" or (usual is None and bootstrap.replicates):

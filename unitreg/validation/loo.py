@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from unitreg.errors import ModelError
+from unitreg.errors import ModelError, wording
 from unitreg.inference import Draws, Optimum
 from unitreg.parallel import Runner
 from unitreg.predictions.blocks import log_sum_exp, pointwise, row_blocks
@@ -27,7 +27,12 @@ def loo(regression: Regression, draws: Draws | Optimum, refit: bool, subsample: 
     from unitreg.validation.elpd import LOO, SubsampledLOO
 
     if isinstance(draws, Optimum):
-        raise ModelError("loo() needs a posterior. Use model.fit(), or this fit's kfold() or prediction_error().")
+        raise ModelError(
+            wording(
+                "loo() needs a posterior. Use model.fit(), or this fit's kfold() or prediction_error().",
+                "--criterion loo needs a posterior. Leave out --mle, or use --criterion kfold or mse.",
+            )
+        )
     importance, observed = Importance.of(regression, draws), Observed.of(regression)
     values, rows = importance.values, subsample_rows(len(observed.y), subsample)
     influential = _influential(regression, values, len(rows))

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from unitreg.errors import DataError, DataWarning, ModelError
+from unitreg.errors import DataError, DataWarning, ModelError, option, wording
 from unitreg.errors import rows as named_rows
 from unitreg.inference import Draws, Optimum
 from unitreg.parallel import Runner
@@ -56,7 +56,7 @@ def prediction_error(
     elif len(rows) * n_rows > _MOST_REFITTED_CELLS:
         raise ModelError(
             f"Refitting {n_rows:,} rows {len(rows):,} times would take too long. "
-            f"Pass subsample={_MOST_REFITTED_CELLS // n_rows:,} or fewer."
+            f"Pass " + option("subsample", _MOST_REFITTED_CELLS // n_rows) + " or fewer."
         )
     else:
         folds, predictions = list(map(Fold.of_row, rows.tolist())), np.full(n_rows, np.nan)
@@ -68,7 +68,9 @@ def prediction_error(
         squares[censoring != 0] = np.nan
         warn_of(
             f"The errors of the {np.count_nonzero(censoring):,} censored rows are unknown and left out, "
-            "so this is the error on the uncensored rows only. loo() and kfold() score every row.",
+            "so this is the error on the uncensored rows only. "
+            + wording("loo() and kfold()", "--criterion loo and kfold")
+            + " score every row.",
             DataWarning,
         )
     undefined = observed.index[rows[np.isnan(predictions[rows])]]

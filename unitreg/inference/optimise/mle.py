@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from unitreg.errors import ModelError, some
+from unitreg.errors import ModelError, some, wording
 from unitreg.inference.optimise.log_likelihood import LogLikelihood
 from unitreg.inference.optimise.newton import Expansion, NewtonResult, inverse_root, newton
 from unitreg.inference.optimise.start import starting_point
@@ -128,7 +128,9 @@ def _failure(problem: Problem, here: Expansion, values: np.ndarray, loglik: floa
         f"{some(far)} ran far out, so the likelihood may have no maximum" if far else "it is flat or irregular there"
     )
     problems = (
-        f"The search for the likelihood's maximum failed: {reason}. Try fewer terms, another family, or fit().",
+        f"The search for the likelihood's maximum failed: {reason}. Try fewer terms, another "
+        + wording("family, or fit()", "family, or leaving out --mle")
+        + ".",
     )
     return Optimum(values, np.full((len(values), len(values)), np.nan), loglik, problems=problems)
 
@@ -148,15 +150,23 @@ def _concave(curvature: np.ndarray) -> np.ndarray:
 def _require_estimable(regression: Regression) -> None:
     if regression.layout.terms:
         terms = some(list(dict.fromkeys(term.name for term in regression.layout.terms)))
-        raise ModelError(f"fit_mle() does not fit group effects or penalised smooths ({terms}). Use fit().")
+        raise ModelError(
+            wording("fit_mle()", "--mle")
+            + f" does not fit group effects or penalised smooths ({terms}). "
+            + wording("Use fit().", "Leave out --mle.")
+        )
     if regression.aliased:
         raise ModelError(
             f"These terms are combinations of the terms before them, so they have no maximum-likelihood estimate: "
-            f"{some(regression.aliased)}. Remove them, or use fit(), whose priors keep them finite."
+            f"{some(regression.aliased)}. Remove them, or "
+            + wording("use fit(), whose priors", "leave out --mle, so that priors")
+            + " keep them finite."
         )
     rows, count = len(regression.design), len(regression.design.blocks["mu"].labels)
     if rows <= count:
         raise ModelError(
             f"{count} coefficients fit {rows} rows exactly, so the likelihood has no maximum. "
-            "Use fewer terms, or fit(), whose priors keep the spread finite."
+            "Use fewer "
+            + wording("terms, or fit(), whose priors", "terms, or leave out --mle, so that priors")
+            + " keep the spread finite."
         )

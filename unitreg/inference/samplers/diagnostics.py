@@ -5,9 +5,10 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from scipy.special import ndtri
 
-from unitreg.errors import some
+from unitreg.errors import some, wording
 from unitreg.regression import Regression
 
+_MORE_DRAWS = wording("Take more draws", "Take more with --draws")
 MOST_R_HAT, LEAST_ESS = 1.01, 400
 _EFFECTS_CHECKED = 6
 _TAIL = 0.89  # ArviZ's default
@@ -73,12 +74,12 @@ def problems_of(
     if (unmixed := found["r_hat"] > MOST_R_HAT).any():
         problems.append(
             f"The chains disagree on {some(names[unmixed])}: R-hat is up to {found['r_hat'][unmixed].max():.3f}, "
-            f"and should be at most {MOST_R_HAT}. Take more draws; if that does not help, simplify the model."
+            f"and should be at most {MOST_R_HAT}. " + _MORE_DRAWS + "; if that does not help, simplify the model."
         )
     ess = np.nan_to_num(np.fmin(found["ess_bulk"], found["ess_tail"]))
     if (scarce := ess < least_ess).any():
         problems.append(
             f"There are too few effective draws of {some(names[scarce])}: down to {ess.min():.0f}, "
-            f"where {least_ess:.0f} are needed for reliable intervals. Take more draws."
+            f"where {least_ess:.0f} are needed for reliable intervals. " + _MORE_DRAWS + "."
         )
     return tuple(problems)

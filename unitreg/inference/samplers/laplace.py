@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
-from unitreg.errors import ModelError
+from unitreg.errors import ModelError, wording
 from unitreg.inference.geometry.whitened import Whitened
 from unitreg.inference.outcomes import Draws
 from unitreg.inference.samplers.diagnostics import problems_of
@@ -37,7 +37,9 @@ def sample_laplace(whitened: Whitened, draws: int, chains: int, seed: int, progr
     if not k <= _MOST_K:
         raise ModelError(
             f"The Laplace approximation is too far from this posterior to be corrected: Pareto k is {k:.2f}, "
-            f"above {_MOST_K}. Use fit(), which samples by NUTS."
+            f"above {_MOST_K}. "
+            + wording("Use fit(), which samples by NUTS", "Leave out --method to sample by NUTS")
+            + "."
         )
     weights = np.exp(log_weights - log_weights.max())
     weights /= weights.sum()

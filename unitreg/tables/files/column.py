@@ -5,7 +5,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from unitreg.errors import DataError
+from unitreg.errors import DataError, option
 from unitreg.tables import times
 from unitreg.tables.files import numerals
 from unitreg.tables.files.grid import Grid, is_text, joined_bytes
@@ -16,6 +16,7 @@ MISSING = ["NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "."]
 _TRUTH = ["true", "false"]
 _HUNDREDS = r"^-?\d{2,3}$"
 _MEASUREMENT = r"[-−(<>]?\d[\d.,]*( ?[\pL°][\pL/²³]*|[-)*]+)?"
+_EITHER_MARK = option("decimal", ".") + " or " + option("decimal", ",")
 
 
 class Column:
@@ -53,8 +54,8 @@ class Column:
             if found.stray.any():
                 raise self._stray(found.stray, "date" if found.values.dtype.kind == "M" else "duration")
             if found.ambiguous.any():
-                problem = "could have the day or the month first. Pass dayfirst=True or dayfirst=False."
-                raise self._error(found.ambiguous, problem)
+                either = option("dayfirst", True) + " or " + option("dayfirst", False)
+                raise self._error(found.ambiguous, "could have the day or the month first. Pass " + either + ".")
             return found.values.copy()
         if not is_factor:
             self._refuse_strays(text, sample)
@@ -81,7 +82,7 @@ class Column:
         return _as_series(values)
 
     def _decimal_mark(self, proven: set[str]) -> str:
-        problem = "could have a decimal or a thousands mark. Pass decimal='.' or decimal=','."
+        problem = "could have a decimal or a thousands mark. Pass " + _EITHER_MARK + "."
         if self.body.delimiter is None and not self.request.decimal:
             # A sheet's real numbers say nothing of the marks in the cells that it stores as text.
             doubtful = pc.match_substring_regex(self.cells, r"^\D*[1-9]\d{0,2},\d{3}\D*$")
@@ -110,7 +111,7 @@ class Column:
         raise self._error(
             min((unfit[mark] for mark in self.request.decimal or ".,"), key=np.sum),
             "has another decimal mark than the one in use. Write all cells alike, or pass the right one "
-            "as decimal='.' or decimal=','.",
+            "as " + _EITHER_MARK + ".",
         )
 
     def _labels(self, text: pd.Series) -> pd.Series:
@@ -120,7 +121,7 @@ class Column:
                 raise self._error(
                     is_na,
                     "could be a code like the others (Namibia, North America) or a missing value. "
-                    f"Pass text=[{self.name!r}] to keep it, or missing=['NA'].",
+                    "Pass " + option("text", [self.name]) + " to keep it, or " + option("missing", ["NA"]) + ".",
                 )
         if joined_bytes(self.cells).isascii():
             return text
@@ -132,20 +133,27 @@ class Column:
 
     def _stray(self, where: np.ndarray | pd.Series, kind: str) -> DataError:
         row = int(np.argmax(where))
+        line, cell = int(self.body.lines[row]), self.raw[row].as_py()[:60]
+        missing, skip, labels = option("missing", [cell]), option("skip", [line]), option("labels", [self.name])
         only_words = not any(map(numerals.is_number, self.body[row : row + 1].rows()[0]))
-        hint = f" If that row is the header, pass header={self.body.lines[row]}." if only_words else ""
+        hint = " If that row is the header, pass " + option("header", line) + "." if only_words else ""
         return self._error(
             where,
-            f"is not a {kind}. Correct it, or pass missing=[{self.raw[row].as_py()[:60]!r}] if it marks a missing "
-            f"value, skip=[{self.body.lines[row]}] to leave the row out, or labels=[{self.name!r}] if the "
-            f"column holds labels.{hint}",
+            f"is not a {kind}. Correct it, or pass "
+            + missing
+            + " if it marks a missing value, "
+            + skip
+            + " to leave the row out, or "
+            + labels
+            + " if the column holds labels."
+            + hint,
         )
 
     def _error(self, where: np.ndarray | pd.Series | pa.Array, problem: str) -> DataError:
         row, *others = np.flatnonzero(where).tolist()
         more = f" (and {len(others):,} more)" if others else ""
         cell = self.raw[row].as_py()[:60]
-        return DataError(f"In column {self.name!r}, {cell!r} on {self.body.place(row)}{more} {problem}")
+        return DataError(f"In column {self.name!r}, {cell!r} on {self.body.place(row)}{more} " + problem)
 
 
 def _as_series(values: pa.Array) -> pd.Series:

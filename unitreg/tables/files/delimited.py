@@ -15,7 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from unitreg.errors import DataError
+from unitreg.errors import DataError, option
 from unitreg.tables.files import layout, numerals
 from unitreg.tables.files.column import MISSING
 from unitreg.tables.files.grid import HEADER_SEARCH_ROWS, Grid, is_text, joined_bytes, require_size
@@ -44,7 +44,7 @@ def _decode(data: bytes, encoding: str | None) -> tuple[str, str]:
         stray = "" if match is None else ": it holds NUL bytes"
         raise DataError(
             f"The file is not xlsx, Parquet, or text in {', '.join(candidates)}{stray}. Unpack it if it "
-            "is compressed, save it as CSV or xlsx, or name its encoding, as in encoding='cp1250'."
+            "is compressed, save it as CSV or xlsx, or name its encoding, as in " + option("encoding", "cp1250") + "."
         )
     return str(match), match.encoding.replace("utf_8", "utf8")  # the one spelling that Arrow does not transcode
 
@@ -63,7 +63,7 @@ def _find_delimiter(lines: list[str]) -> str:
         scores[mark] += sum(mark in row for row in rows)
     best = [mark for mark in scores if scores[mark] == max(scores.values())]
     if len(best) > 1:
-        raise DataError(f"The delimiter could be any of {best}. Name it, as in delimiter=';'.")
+        raise DataError(f"The delimiter could be any of {best}. Name it, as in " + option("delimiter", ";") + ".")
     return best[0] if best else " " if all(" " in line.strip() for line in lines) else _NO_DELIMITER
 
 

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from unitreg.errors import DataError
+from unitreg.errors import DataError, option
 from unitreg.tables.files.grid import HEADER_SEARCH_ROWS, Grid, filled
 from unitreg.tables.files.numerals import is_number
 from unitreg.tables.files.request import Request
@@ -33,7 +33,7 @@ def split_header(grid: Grid, request: Request) -> tuple[Grid, Grid]:
     if not len(grid):
         raise DataError("The file is empty.")
     if line is not None and line not in grid.lines:
-        raise DataError(f"header={line!r} is not the number of a line with cells on it. The first line is 1.")
+        raise DataError(option("header", line) + " is not the number of a line with cells on it. The first line is 1.")
     top = _find_header(grid, request.columns) if line is None else int(np.argmax(grid.lines == line))
     if top == len(grid) - 1:
         raise DataError(f"There are no rows of data below the header on {grid.place(top)}.")
@@ -64,7 +64,7 @@ def _find_header(grid: Grid, needed: Collection[str] | None) -> int:
     if not matches[top] and (len(numbers) == sum(map(bool, head[top])) or not all(map(str.isdigit, numbers))):
         raise DataError(
             f"No column names were found: {grid.place(top)} holds numbers such as {numbers[0]!r}. "
-            f"Add a header, or pass header={grid.lines[top]} if those are the names."
+            f"Add a header, or pass " + option("header", int(grid.lines[top])) + " if those are the names."
         )
     return top
 
@@ -116,7 +116,7 @@ def _refuse_ragged_rows(header: Grid, body: Grid, least: int) -> None:
         raise DataError(
             f"The row on {body.place(row)} has {body.widths[row]} cell(s), but the header on {header.place(0)} has "
             f"{width}. Rows like it: {ragged.sum():,}. Look for a delimiter inside an unquoted value or "
-            f"a file that was cut short, or leave it out with skip=[{body.lines[row]}]."
+            f"a file that was cut short, or leave it out with " + option("skip", [int(body.lines[row])]) + "."
         )
 
 

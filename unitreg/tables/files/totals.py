@@ -10,7 +10,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from unitreg.errors import DataError
+from unitreg.errors import DataError, option
 from unitreg.tables.files import numerals
 from unitreg.tables.files.grid import HEADER_SEARCH_ROWS, Grid, is_text, joined_bytes
 
@@ -112,5 +112,9 @@ def _ends_with_sum(values: np.ndarray) -> bool:
 def _summary_error(body: Grid, rows: list[int], reason: str) -> DataError:
     return DataError(
         f"The row on {body.place(rows[0])} {reason}, and seems to summarise other rows. "
-        f"Leave such rows out with skip={body.lines[rows[:50]].tolist()}, or pass keep_totals=True."
+        f"Leave such rows out with "
+        + option("skip", body.lines[rows[:50]].tolist())
+        + ", or pass "
+        + option("keep_totals", True)
+        + "."
     )

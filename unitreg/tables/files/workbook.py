@@ -10,7 +10,7 @@ from datetime import timedelta
 import pandas as pd
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, CellError, SheetVisibleEnum
 
-from unitreg.errors import DataError, some, suggestion
+from unitreg.errors import DataError, option, some, suggestion
 from unitreg.tables.files.grid import HEADER_SEARCH_ROWS, Grid, require_size
 from unitreg.tables.files.layout import count_names
 from unitreg.tables.files.request import Request
@@ -41,7 +41,7 @@ def read_workbook(data: bytes, request: Request) -> Grid:
     if len(best) > 1:
         raise DataError(
             f"The table could be on any of the sheets {some([repr(name) for name in best])}. "
-            f"Choose one, as in sheet={best[0]!r}."
+            f"Choose one, as in " + option("sheet", best[0]) + "."
         )
     return grids[best[0]]
 
