@@ -3,10 +3,10 @@
 import argparse
 import os
 from collections.abc import Sequence
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any, NoReturn
 
-from unitreg import __version__
 from unitreg.cli.messages import say
 
 MODEL = ("tau", "link", "bounds", "inflated", "weights", "censored")
@@ -51,7 +51,7 @@ def parse(arguments: Sequence[str] | None) -> argparse.Namespace:
         description="Regression for rates, shares and right-skewed positive amounts.",
         epilog="example: unitreg fit data.csv 'share ~ x + region' --family qlep",
     )
-    parser.add_argument("--version", action="version", version=f"unitreg {__version__}")
+    parser.add_argument("--version", action="version", version=f"unitreg {version('unitreg')}")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     for name, usage, purpose, add_options in (
         ("fit", "FILE FORMULA --family F", "fit a model and print its summary", _add_fit),
