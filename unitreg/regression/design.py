@@ -155,8 +155,8 @@ class Recipe:
         declared = self._parsed.declared_factors()
         for name in self._columns:
             values = frame[name]
-            if kind_of(values) == "text":
-                frame[name] = values = with_times_read(values, name in declared)
+            if kind_of(values) == "text" and (times := with_times_read(values, name in declared)) is not values:
+                frame[name] = values = times
             self.learnt.kinds[name] = kind_of(values)
             if isinstance(values.dtype, pd.DatetimeTZDtype):
                 self.learnt.zones[name] = str(values.dt.tz)

@@ -7,7 +7,7 @@ import pandas as pd
 
 from unitreg.errors import DataError, rows, some, wording
 from unitreg.tables.frames import kind_of
-from unitreg.tables.times import Times, find_times, read_dates, read_durations
+from unitreg.tables.times import Times, find_times, read_dates, read_durations, spread_sample
 
 _NUMBER_LIKE = r"\s*[-+−]?[$€£]?(?:\d[\d.,]*|[.,]\d+)(?:[eE][-+]?\d+)?\s*%?\s*"
 _TIMES = ("date", "duration")
@@ -68,7 +68,8 @@ def as_times(values: pd.Series, fitted_kind: str, zone: tzinfo | str | None) -> 
 
 def with_times_read(values: pd.Series, is_factor: bool) -> pd.Series:
     """Text that holds dates or durations as those, as in a file. A factor's labels stay text where in doubt."""
-    times = find_times(values.str.strip())
+    has_digits = spread_sample(values).str.contains(r"\d").any()
+    times = find_times(values.str.strip()) if has_digits else None
     if times is None or (is_factor and (times.stray | times.ambiguous).any()):
         return values
     return _clear_times(values, times, f"; if it is a factor, write C({values.name})")
