@@ -19,11 +19,11 @@ def read(tmp_path):
 
 @pytest.fixture
 def both_splitters(monkeypatch):
-    """Read a long file as Arrow splits it, and again as the csv module does."""
+    """Read a long file as pandas splits it, and again as the csv module does."""
 
     def read_twice(path, **options):
         with monkeypatch.context() as patch:
-            patch.setattr(type(path), "read_bytes", lambda _: pytest.fail("Arrow did not split the file."))
+            patch.setattr(type(path), "read_bytes", lambda _: pytest.fail("pandas did not split the file."))
             quick = read_table(path, **options)
         with monkeypatch.context() as patch:
             patch.setattr(delimited, "_HEAD_BYTES", 10**9)

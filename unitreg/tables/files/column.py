@@ -30,7 +30,9 @@ class Column:
             self.readings = dict.fromkeys("." if pa.types.is_floating(cells.type) else ".,", cells)
             return
         usual = [] if name in request.text else [mark for mark in MISSING if mark not in self.words]
-        absent = pc.is_in(cells, pa.array(["", *request.missing, *usual]))
+        letters = joined_bytes(cells)
+        marks = [mark for mark in (*request.missing, *usual) if all(byte in letters for byte in mark.encode())]
+        absent = pc.is_in(cells, pa.array(["", *marks])) if marks else pc.equal(cells, "")
         self.cells = pc.if_else(absent, None, cells) if absent.true_count else cells
         if name not in request.text and not self.words:
             self.readings = numerals.readings(self.cells, request.decimal or ".,")
@@ -160,8 +162,11 @@ def _as_series(values: pa.Array) -> pd.Series:
     """With gaps, whole numbers become floats, unless they are too long for that."""
     is_long = values.type == pa.int64() and values.null_count and (pc.max(pc.abs(values)).as_py() or 0) > 2**53
     nullable = {pa.int64(): pd.Int64Dtype()} if is_long else {pa.bool_(): pd.BooleanDtype()}
-    series = values.to_pandas(types_mapper=nullable.get if values.null_count else None)
-    return series if getattr(values, "num_chunks", 1) > 1 else series.copy()  # Arrow's own memory is read-only
+    if values.null_count or values.type == pa.bool_():
+        return values.to_pandas(types_mapper=nullable.get if values.null_count else None)
+    # to_pandas() would give a read-only view, and a copy of it costs a tenth of the whole reading.
+    shared = np.frombuffer(values.buffers()[1], values.type.to_pandas_dtype(), len(values), 8 * values.offset)
+    return pd.Series(shared, copy=not shared.flags.writeable)
 
 
 def _normalised(text: pd.Series) -> pd.Series:

@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+import warnings
 from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
@@ -11,14 +12,14 @@ from statistics import mode
 
 import charset_normalizer
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.csv
 
 from unitreg.errors import DataError, option
 from unitreg.tables.files import layout, numerals
 from unitreg.tables.files.column import MISSING
-from unitreg.tables.files.grid import HEADER_SEARCH_ROWS, Grid, is_text, joined_bytes, require_size
+from unitreg.tables.files.grid import HEADER_SEARCH_ROWS, Grid, filled, joined_bytes, require_size
 from unitreg.tables.files.request import Request
 
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
@@ -27,7 +28,7 @@ _HEAD_BYTES = 16_000
 
 
 def read_delimited(file: Path, request: Request) -> tuple[Grid, Grid]:
-    """The header and the rows. Arrow splits a long file faster, but only `csv` can take or explain odd lines."""
+    """The header and the rows. pandas splits a long file faster, but only `csv` can take or explain odd lines."""
     with file.open("rb") as stream:
         head = b"".join([*stream.readlines(_HEAD_BYTES), *islice(stream, 20)])
     if len(head) < file.stat().st_size:
@@ -46,7 +47,7 @@ def _decode(data: bytes, encoding: str | None) -> tuple[str, str]:
             f"The file is not xlsx, Parquet, or text in {', '.join(candidates)}{stray}. Unpack it if it "
             "is compressed, save it as CSV or xlsx, or name its encoding, as in " + option("encoding", "cp1250") + "."
         )
-    return str(match), match.encoding.replace("utf_8", "utf8")  # the one spelling that Arrow does not transcode
+    return str(match), match.encoding.replace("_", "-")
 
 
 def _find_delimiter(lines: list[str]) -> str:
@@ -92,35 +93,60 @@ def _split_even_rows(file: Path, head: bytes, request: Request) -> tuple[Grid, G
     """Raises ValueError unless each line below the header is one row of the same length."""
     text, encoding = _decode(head, request.encoding)
     header, first = layout.split_header(_split(text, request.delimiter), request)
-    missing, as_text = ["", *MISSING, *request.missing], {}
-    for position, name in enumerate(layout.column_names(header, first, request)[0]):
-        cells = first.columns[position]
-        marks = list(numerals.readings(cells.filter(pc.invert(pc.is_in(cells, pa.array(missing)))), ".,"))
-        is_plain = marks == ["."] or ("." in marks and first.delimiter == ",")
-        if not is_plain or request.decimal == "," or name in request.labels or name in request.text:
-            as_text[f"f{position}"] = pa.large_string()
-    table = pyarrow.csv.read_csv(
-        pa.OSFile(bytes(file)),
-        pyarrow.csv.ReadOptions(skip_rows=first.lines[0] - 1, autogenerate_column_names=True, encoding=encoding),
-        pyarrow.csv.ParseOptions(delimiter=first.delimiter, ignore_empty_lines=False),
-        pyarrow.csv.ConvertOptions(column_types=as_text, null_values=missing, true_values=[], false_values=[]),
-    )
-    require_size(n_rows=table.num_rows, n_columns=table.num_columns)
-    lines = np.arange(first.lines[0], first.lines[0] + table.num_rows)
-    widths = np.broadcast_to(table.num_columns, len(lines))
-    body = replace(first, columns=[_as_cells(column) for column in table.columns], lines=lines, widths=widths)
+    above, mark, width = text.split("\n")[: first.lines[0] - 1], str(first.delimiter), int(first.widths[0])
+    _require(mark != " " and not any(line.count('"') % 2 or "\r" in line[:-1] for line in above))
+    require_size(n_rows=len(first) * file.stat().st_size // len(head), n_columns=width)
+    missing, names = ["", *MISSING, *request.missing], layout.column_names(header, first, request)[0]
+    numeric = [
+        position
+        for position, (name, cells) in enumerate(zip(names, first.columns, strict=True))
+        if request.decimal != "," and name not in (*request.labels, *request.text) and _are_plain(cells, missing, mark)
+    ]
+    with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
+        table = pd.read_csv(
+            file.absolute(),
+            sep=mark,
+            encoding=encoding,
+            compression=None,
+            header=None,
+            skiprows=len(above),
+            skip_blank_lines=False,
+            keep_default_na=False,
+            na_values=dict.fromkeys(numeric, missing),
+            dtype={position: pd.ArrowDtype(pa.large_string()) for position in range(width) if position not in numeric},
+        )
+    lines, columns = np.arange(len(table)) + first.lines[0], [_as_cells(table[position]) for position in table]
+    for position in (position for position in numeric if "." not in "".join(first.columns[position].to_pylist())):
+        with suppress(pa.ArrowInvalid):  # a gap, even that of a blank row, makes floats of whole numbers
+            columns[position] = columns[position].cast(pa.int64())
+    body = replace(first, columns=columns, lines=lines, widths=np.broadcast_to(width, len(table)))
+    if not filled(columns[-1]).all():  # pandas pads short rows, which only a count of the delimiters shows
+        n_marks = np.count_nonzero(np.fromfile(file, np.uint8) == ord(mark)) - "".join(above).count(mark)
+        _require(n_marks in (len(body) * (width - 1), len(body.used_rows()) * (width - 1)))
     return header, body.used_rows(request.skip)
 
 
-def _as_cells(column: pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
-    # Whole numbers past 64 bits would come as floats. Identifiers are of a length, so the first rows tell.
-    if column.type == pa.int64() or (column.type == pa.float64() and (pc.max(column[:10_000]).as_py() or 0) <= 2**53):
-        return column
-    if is_text(column) or column.type in (pa.string(), pa.null()):
-        cells = column.cast(pa.large_string()).combine_chunks().fill_null("")
-        data = joined_bytes(cells)
-        if not any(mark in data for mark in b'\n\r"\0'):
-            return (
-                cells if data.isascii() and b" " not in data and b"\t" not in data else pc.utf8_trim_whitespace(cells)
-            )
-    raise ValueError("A column has lost digits, or holds quotation marks or line breaks.")
+def _are_plain(cells: pa.Array, missing: list[str], delimiter: str) -> bool:
+    """Whether the cells are bare numbers, in which a point is surely the decimal mark."""
+    given = cells.filter(pc.invert(pc.is_in(cells, pa.array(missing))))
+    if not len(given) or pc.match_substring_regex(given, r"^-?\d*\.?\d+([eE][-+]?\d+)?$").false_count:
+        return False
+    return delimiter == "," or list(numerals.readings(given, ".,")) == ["."]
+
+
+def _as_cells(column: pd.Series) -> pa.Array:
+    if not isinstance(column.dtype, pd.ArrowDtype):
+        numbers = column.to_numpy()
+        # Beside a gap, long whole numbers come as floats. Identifiers are of a length, so the first rows tell.
+        _require(numbers.dtype == np.int64 or (numbers.dtype == float and not (np.abs(numbers[:10_000]) > 2**53).any()))
+        numbers.flags.writeable = True  # nothing else holds them
+        return pa.array(numbers, from_pandas=column.hasnans)
+    cells = pa.chunked_array(column).combine_chunks().fill_null("")
+    data = joined_bytes(cells)
+    _require(not any(mark in data for mark in b'\n\r"\0'))
+    return cells if data.isascii() and b" " not in data and b"\t" not in data else pc.utf8_trim_whitespace(cells)
+
+
+def _require(is_even: bool) -> None:
+    if not is_even:
+        raise ValueError("The file has lines that need a closer look.")
