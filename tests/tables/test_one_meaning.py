@@ -139,6 +139,11 @@ def test_levels_match_by_value(term, one, other):
         assert_same_blocks(recipe.apply({"v": new}).blocks, found.blocks)
 
 
+def test_whole_numbers_past_64_bits_are_numbers():
+    found = design("y ~ v", pl.DataFrame({"y": 0.5, "v": pl.Series([10**25, 10**30], dtype=pl.Int128)}))
+    assert found.frame["v"].tolist() == found.blocks["mu"].X[:, 1].tolist() == [1e25, 1e30]
+
+
 def test_doubles_that_only_round_alike_are_different_groups():
     recipe = design("y ~ (1|v)", {"y": 0.5, "v": [0.123456789, 2] * 2}).recipe
     assert recipe.apply({"v": 0.1234567891}).blocks["mu"].groups[0].codes.tolist() == [2]

@@ -151,12 +151,14 @@ class Recipe:
         return {name: Block.of(predictors.get(name), columns, groups) for name in ("mu", *self.submodels)}
 
     def _learn_kinds(self, frame: pd.DataFrame) -> None:
-        """Note each column's kind and time zone, after turning the frame's text into the times that it holds."""
+        """Note each column's kind and time zone, and give the frame's text the times that it holds."""
         declared = self._parsed.declared_factors()
         for name in self._columns:
             values = frame[name]
             if kind_of(values) == "text" and (times := with_times_read(values, name in declared)) is not values:
                 frame[name] = values = times
+            elif values.dtype == object and name not in declared:  # whole numbers past 64 bits
+                frame[name] = values = values.astype(float)
             self.learnt.kinds[name] = kind_of(values)
             if isinstance(values.dtype, pd.DatetimeTZDtype):
                 self.learnt.zones[name] = str(values.dt.tz)

@@ -28,4 +28,6 @@ def read_parquet(data: bytes) -> pd.DataFrame:
                     table = table.set_column(i, field.name, pa.array(factor))
         return table_to_pandas(table)
     except (pa.ArrowException, OSError, binascii.Error) as error:
-        raise DataError(f"The Parquet file is damaged or was cut short ({error}).") from None
+        raise DataError(
+            f"The Parquet file is damaged, was cut short or has a type that Arrow lacks ({error})."
+        ) from None
