@@ -32,7 +32,7 @@ def test_bayesian_slopes_summarise_each_draws_average(name):
         for h in (1e-5, -1e-5)
     )
     draws = np.average((up - down) / 2e-5, axis=1, weights=fit.regression.design.weights)
-    assert_allclose(fit.effects("x").loc["x"], np.quantile(draws, [0.5, 0.025, 0.975]), rtol=1e-4)
+    assert_allclose(fit.effects("x", groups="known").loc["x"], np.quantile(draws, [0.5, 0.025, 0.975]), rtol=1e-4)
 
 
 def test_contrasts_by_group():
@@ -161,8 +161,13 @@ def test_a_column_may_be_both_a_covariate_and_a_grouping():
     steps = np.array([0 * named["year"], *(draws for label, draws in named.items() if label.startswith("f["))]).T
     at_first = (means / np.exp(steps[:, pd.factorize(data.f, sort=True)[0]])).mean(axis=1, keepdims=True)
     levels = [0.5, 0.025, 0.975]
-    assert_allclose(fit.effects("f"), np.quantile(at_first * np.expm1(steps[:, 1:]), levels, axis=0).T)
-    assert_allclose(fit.effects("year").loc["year"], np.quantile(named["year"] * means.mean(axis=1), levels), rtol=1e-4)
+    assert_allclose(fit.effects("f", groups="known"), np.quantile(at_first * np.expm1(steps[:, 1:]), levels, axis=0).T)
+    assert_allclose(
+        fit.effects("year", groups="known").loc["year"],
+        np.quantile(named["year"] * means.mean(axis=1), levels),
+        rtol=1e-4,
+    )
+    assert_allclose(fit.effects("f").estimate, fit.effects("f", groups="known").estimate, rtol=0.1)
     with pytest.raises(ur.ModelError, match="is a grouping"):
         fit.effects("g")
     with pytest.raises(ur.DataError, match="no column 'f'"):

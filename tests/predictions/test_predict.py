@@ -258,7 +258,7 @@ def test_ml_simulation_follows_the_fitted_law_and_its_seed():
         (lambda fit: fit.predict(q="0.5"), "list of numbers"),
         (lambda fit: fit.predict(kind="mean", q=0.5), "does not go with"),
         (lambda fit: fit.predict(level=95), "such as 0.95"),
-        (lambda fit: fit.predict(groups="all"), "'known', 'new', 'none'"),
+        (lambda fit: fit.predict(groups="all"), "'known', 'new', 'average', 'none'"),
         (lambda fit: fit.exceedance(np.nan), "threshold"),
         (lambda fit: fit.simulate(draws=0), "at least 1"),
         (lambda fit: fit.simulate(seed=-1), "seed"),

@@ -104,7 +104,7 @@ def _add_predict(parser: argparse.ArgumentParser) -> None:
     add("--kind", help="quantile, mean, or response for a new observation (default: as the family models)")
     add("--q", type=float, nargs="+", action="extend", help="the quantiles to predict, such as: 0.1 0.5 0.9")
     add("--level", type=float, help="the intervals' probability (default: 0.95)")
-    add("--groups", help="group effects: known (default), new or none")
+    add("--groups", help="group effects: known (default), new, average or none")
     add(
         "--keep",
         metavar="COLUMN",

@@ -1,27 +1,30 @@
 """Average slopes and contrasts of a prediction, over the fitted rows."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 
 import numpy as np
 import pandas as pd
 from scipy import special
 
-from unitreg.errors import ModelError, some, suggestion
-from unitreg.predictions import targets
+from unitreg.errors import ModelError, option, require_choice, some, suggestion
+from unitreg.predictions import population, targets
 from unitreg.predictions.alignment import Grouping, on_fitted_rows
 from unitreg.predictions.arguments import Numbers, checked_kind, checked_level, median_and_ends
-from unitreg.predictions.blocks import conditional_on, row_blocks, take
-from unitreg.predictions.changes import changes, only_groups
+from unitreg.predictions.blocks import conditional_on, recoded, row_blocks, take
+from unitreg.predictions.changes import Change, changes, only_groups
+from unitreg.predictions.interpolation import Predictors
+from unitreg.predictions.new_groups import Marginal
 from unitreg.predictions.observed import row_weights
 from unitreg.predictions.predict import COLUMNS, warn_of_undefined
 from unitreg.predictions.uncertainty import DeltaMethod, PosteriorDraws, Uncertainty
-from unitreg.regression import Regression
+from unitreg.regression import Likelihood, Regression
 from unitreg.regression.design import Design
 from unitreg.terms.blocks import Block
 from unitreg.threads import one_blas_thread
 
 _MOST_GROUPS = 10_000
+_REGRESSION_ERROR = 0.03  # of a draw, in posterior standard deviations: it widens an interval by 0.05%
 
 type By = Grouping | Sequence[Grouping] | None
 
@@ -34,24 +37,49 @@ def effects(
     q: Numbers | None,
     by: By,
     level: float,
+    groups: str,
 ) -> pd.DataFrame:
     likelihood, design = regression.likelihood, regression.design
     kind, levels = checked_kind(likelihood, kind, q, ("quantile", "mean"))
     level = checked_level(level)
+    if groups == "new":
+        raise ModelError(
+            "effects describes the population or the fitted groups, not one new group. Pass "
+            + option("groups", "average")
+            + ", and see the spread between groups in the fit's summary."
+        )
+    require_choice("value of groups", groups, ("average", "known", "none"))
     _check_column(design, column)
-    codes, groups = _groups(design, by)
+    codes, labels = _groups(design, by)
     weights = row_weights(design)
     weights = weights / np.bincount(codes, weights)[codes]
     undefined = np.zeros(len(codes))  # each row's chance that the link is undefined
 
+    # A grouping that `by` names keeps its own effects, or else all its levels would have one result.
+    terms = [(name, term.name) for name, block in design.blocks.items() for term in block.groups]
+    averaged = [pair for pair in terms if groups == "average" and not set(pair[1].split(":")) <= set(labels.names)]
+
+    def predictors(blocks: Mapping[str, Block], values: np.ndarray) -> Predictors:
+        if not averaged:
+            return regression.layout.predictors(blocks, values, "none" if groups == "none" else "known")
+        names = {name for _, name in averaged}
+        unseen = recoded(blocks, lambda term: term.codes.clip(len(term.levels) * (term.name in names)))
+        return population.predictors(Marginal.of(regression, unseen, values))
+
     def differences(uncertainty: Uncertainty) -> Iterator[tuple[tuple[str, float], np.ndarray]]:
-        wanted = [targets.of_kind(likelihood, kind, at, uncertainty) for at in levels.flat]
-        reference = None
-        for label, first, second, distance in changes(design, column):
-            sums = partial(_weighted_sums, regression, uncertainty, wanted, weights / distance, codes, undefined)
-            if reference is None:
-                reference = sums(first)
-            yield from zip(((label, at) for at in levels.flat), sums(second) - reference, strict=True)
+        wanted = [
+            population.of_kind(likelihood, kind, at) if averaged else targets.of_kind(likelihood, kind, at, uncertainty)
+            for at in levels.flat
+        ]
+        sums, reference = partial(_weighted_sums, likelihood, predictors, wanted, undefined), None
+        for change in changes(design, column):
+            shares = weights / change.distance
+            if averaged:
+                found = _by_regression(sums, uncertainty, change, shares, codes)
+            else:
+                reference = sums(uncertainty, change.before, shares, codes) if reference is None else reference
+                found = sums(uncertainty, change.after, shares, codes) - reference
+            yield from zip(((change.label, at) for at in levels.flat), found, strict=True)
 
     found = {key: _interval(uncertainty, draws, level) for key, draws in differences(uncertainty)}
     if isinstance(uncertainty, DeltaMethod) and kind == "quantile" and likelihood.masses:
@@ -65,12 +93,14 @@ def effects(
                 estimate, (_, lower, upper) = found[key][0], _interval(simulated, draws, level)
                 ends = np.array([estimate, np.minimum(lower, estimate), np.maximum(upper, estimate)])
                 found[key] = np.where(kinked[key], ends, found[key])
-    tables = {key: pd.DataFrame(ends.T, groups, COLUMNS) for key, ends in found.items()}
+    tables = {key: pd.DataFrame(ends.T, labels, COLUMNS) for key, ends in found.items()}
     result = pd.concat(tables, names=["effect", "q"])
     lost = result.estimate.isna().any()
     consequence = "so the effect is NaN" if lost else "so the effect rests on the draws for which it is"
     unsure = design.index[undefined > (1 - level) / 2]
     warn_of_undefined(likelihood, unsure, f"at the values compared, {consequence}", "may not be")
+    if kind == "mean":
+        population.warn_of_infinite_mean(likelihood, dict(averaged))
     return result.droplevel([1] * (not levels.ndim) + [2] * (by is None))
 
 
@@ -109,28 +139,66 @@ def _key(design: Design, key: object) -> pd.Series:
 
 @one_blas_thread()
 def _weighted_sums(
-    regression: Regression,
-    uncertainty: Uncertainty,
+    likelihood: Likelihood,
+    predictors: Callable[[Mapping[str, Block], np.ndarray], Predictors],
     wanted: list[targets.Target],
+    undefined: np.ndarray,
+    uncertainty: Uncertainty,
+    blocks: Mapping[str, Block],
     weights: np.ndarray,
     codes: np.ndarray,
-    undefined: np.ndarray,
-    blocks: Mapping[str, Block],
+    rows: np.ndarray | None = None,
 ) -> np.ndarray:
-    """Each target's sums by group, (targets, draws, groups). `undefined` keeps each row's highest chance."""
+    """Each target's sums by group, (targets, draws, groups). `undefined` keeps each row's highest chance.
+
+    `codes` are those of `rows`, which are all of them by default.
+    """
     sums = np.zeros((len(wanted), len(uncertainty.values), codes.max() + 1))
     for block in row_blocks(len(codes), len(uncertainty.values) // 2):
-        eta = regression.layout.predictors(take(blocks, block), uncertainty.values)
+        own = block if rows is None else rows[block]
+        eta = predictors(take(blocks, own), uncertainty.values)
         order = np.argsort(codes[block], kind="stable")
         present, starts = np.unique(codes[block][order], return_index=True)
-        if regression.likelihood.link.positive:
-            undefined[block] = np.maximum(undefined[block], uncertainty.not_positive(eta["mu"]))
+        if likelihood.link.positive:
+            spread = eta.get(population.SD + "mu")  # with one, some groups are always within the link's range
+            highest = eta["mu"] if spread is None else eta["mu"] + population.REACH * spread
+            undefined[own] = np.maximum(undefined[own], uncertainty.not_positive(highest))
         for total, target in zip(sums, wanted, strict=True):
-            values = target.at(eta, uncertainty.approximate) * weights[block]
-            if regression.likelihood.link.positive:
-                values = np.where(eta["mu"] > 0, values, np.nan)
+            values = target.at(eta, uncertainty.approximate) * weights[own]
+            if likelihood.link.positive:
+                values = np.where(highest > 0, values, np.nan)
             total[:, present] += np.add.reduceat(values[:, order] if len(present) > 1 else values, starts, axis=1)
     return sums
+
+
+@np.errstate(invalid="ignore")
+def _by_regression(
+    sums: Callable[..., np.ndarray], draws: Uncertainty, change: Change, weights: np.ndarray, codes: np.ndarray
+) -> np.ndarray:
+    """The change in `sums` at every draw, predicted from the changes in a few rows.
+
+    The regression is fitted on some draws at which all rows are summed, and must be right at others.
+    """
+
+    def difference(chosen: slice | np.ndarray, *rows: np.ndarray) -> np.ndarray:
+        at = PosteriorDraws(draws.values[chosen])
+        return sums(at, change.after, weights, *rows) - sums(at, change.before, weights, *rows)
+
+    rng, count = np.random.default_rng(0), 28 + 4 * codes.max()
+    while 8 * count < min(len(codes), len(draws.values)):
+        pilot = rng.choice(len(draws.values), 4 * count, replace=False)
+        exact = difference(pilot, codes)
+        few = difference(slice(None), np.arange(count), rng.choice(len(codes), count, replace=False))
+        if not (np.isfinite(exact).all() and np.isfinite(few).all()):
+            break
+        few -= few[:, pilot[count:]].mean(axis=1, keepdims=True)
+        centre = exact[:, count:].mean(axis=1, keepdims=True)
+        found = centre + few @ (np.linalg.pinv(few[:, pilot[count:]], 1e-4) @ (exact[:, count:] - centre))
+        errors = np.sqrt(((found[:, pilot] - exact)[:, :count] ** 2).mean(axis=1))
+        if (errors <= _REGRESSION_ERROR * np.ptp(np.quantile(exact, [0.16, 0.84], axis=1), axis=0) / 2).all():
+            return found
+        count *= 2
+    return difference(slice(None), codes)
 
 
 def _near_a_mass(regression: Regression, delta: DeltaMethod, q: float) -> np.ndarray:

@@ -92,7 +92,7 @@ def posterior_predictive(
     which, row = np.nonzero(np.isnan(result) & np.isfinite(starts))
     if len(row):
         reach = np.maximum(0.02 * (starts[2] - starts[1]), 1e-12)[row]
-        roots = _search(gap, starts[which, row], reach, probits[which], row, 1e-10)
+        roots = search(gap, starts[which, row], reach, probits[which], row, 1e-10)
         if (again := np.isin(row, new)).any():
             start = np.where(np.isfinite(roots), roots, starts[which, row])[again]
             roots[again] = _refine(integrated_gap, gap, start, reach[again], probits[which[again]], row[again])
@@ -100,7 +100,7 @@ def posterior_predictive(
     return result
 
 
-def _search(
+def search(
     gap: Gap, start: np.ndarray, reach: np.ndarray, probit: np.ndarray, row: np.ndarray, tolerance: float
 ) -> np.ndarray:
     from scipy.optimize.elementwise import bracket_root, find_root
@@ -114,15 +114,13 @@ def _refine(
 ) -> np.ndarray:
     """The roots of a costly `gap` from those of a `rough` one: two evaluations as a rule, or else a search."""
     first = gap(start, probit, row)
-    step = _search(rough, start, reach, probit - first, row, _PROBIT_ERROR / 10) - start
+    step = search(rough, start, reach, probit - first, row, _PROBIT_ERROR / 10) - start
     step = np.nan_to_num(step)
     second = gap(start + step, probit, row)
     share = np.where(np.abs(second) < _PROBIT_ERROR, 1.0, first / (first - second))
     roots, far = start + share * step, ~((np.abs(second) < _NEAR) & (np.abs(share - 1) < 1))
     if far.any():
-        roots[far] = _search(
-            gap, start[far], np.maximum(reach, np.abs(step))[far], probit[far], row[far], _PROBIT_ERROR
-        )
+        roots[far] = search(gap, start[far], np.maximum(reach, np.abs(step))[far], probit[far], row[far], _PROBIT_ERROR)
     return roots
 
 

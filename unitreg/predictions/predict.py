@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 
 from unitreg.errors import DataWarning, option, require_choice, rows, warn
-from unitreg.predictions import new_observation, targets
+from unitreg.predictions import new_observation, population, targets
 from unitreg.predictions.arguments import NewRows, Numbers, checked_kind, checked_level, checked_numbers
 from unitreg.predictions.blocks import for_each, recoded, row_blocks, take
 from unitreg.predictions.changes import only_groups
 from unitreg.predictions.interpolation import Predictors
-from unitreg.predictions.new_groups import Marginal, in_new_group
+from unitreg.predictions.new_groups import Marginal, columns, in_new_group
 from unitreg.predictions.uncertainty import DeltaMethod, PosteriorDraws, Uncertainty
 from unitreg.regression import Likelihood, Regression
 from unitreg.terms.blocks import GroupTerm, Rows
@@ -33,6 +33,8 @@ def predict(
     likelihood = regression.likelihood
     kind, levels = checked_kind(likelihood, kind, q, ("quantile", "mean", "response"))
     level = checked_level(level)
+    over_groups = {at: population.of_kind(likelihood, kind, at) for at in levels.flat}
+    averaged: set[str] = set()
 
     def ends(eta: Predictors, at: float, marginal: Marginal | None) -> np.ndarray:
         if isinstance(uncertainty, DeltaMethod):
@@ -42,13 +44,28 @@ def predict(
                 return new_observation.mixture_quantile(likelihood, eta, uncertainty, level, at)
         elif kind == "response":
             return new_observation.posterior_predictive(likelihood, eta, level, marginal)
-        target = targets.of_kind(likelihood, kind, at, uncertainty)
-        return uncertainty.interval(target.working(eta, uncertainty.approximate), target.inverse, level)
+
+        def interval(target: targets.Target, eta: Predictors) -> np.ndarray:
+            return uncertainty.interval(target.working(eta, uncertainty.approximate), target.inverse, level)
+
+        if marginal is not None:
+            averaged.update(marginal.sds)
+            if groups == "average":
+                return interval(over_groups[at], population.predictors(marginal))
+        result = interval(targets.of_kind(likelihood, kind, at, uncertainty), eta)
+        if marginal is not None and kind == "mean":  # the mean over groups, so that predictions add up
+            fresh = marginal.rows
+            result[0, fresh] = interval(over_groups[at], columns(population.predictors(marginal), fresh))[0]
+            result[1:] = np.minimum(result[0], result[1]), np.maximum(result[0], result[2])
+        return result
 
     few = None
     if kind == "response" and isinstance(uncertainty, PosteriorDraws):
         few = new_observation.representative(regression, uncertainty.values)
-    return _by_row(regression, uncertainty, new, groups, level, ends, "q", levels, few)
+    table = _by_row(regression, uncertainty, new, groups, level, ends, "q", levels, few)
+    if kind == "mean":
+        population.warn_of_infinite_mean(likelihood, averaged)
+    return table
 
 
 def exceedance(
@@ -56,9 +73,12 @@ def exceedance(
 ) -> pd.DataFrame:
     likelihood = regression.likelihood
     thresholds, level = checked_numbers("threshold", threshold), checked_level(level)
+    over_groups = {at: population.of_kind(likelihood, "exceedance", at) for at in thresholds.flat}
 
     def ends(eta: Predictors, at: float, marginal: Marginal | None) -> np.ndarray:
         target = targets.exceedance(likelihood, at)
+        if marginal is not None and groups == "average":
+            target, eta = over_groups[at], population.predictors(marginal)
         working = target.working(eta, uncertainty.approximate)
         result = uncertainty.interval(working, target.inverse, level)
         if isinstance(uncertainty, PosteriorDraws):
@@ -79,22 +99,23 @@ def exceedance(
 
 def rows_for(regression: Regression, new: NewRows, groups: str) -> Rows:
     """The design's blocks for the table `new`, or for the fitted rows if there is none."""
-    require_choice("value of groups", groups, ("known", "new", "none"))
+    require_choice("value of groups", groups, ("known", "new", "average", "none"))
     design = regression.design
     if new is None:
-        return Rows(design.blocks, design.index, np.ones(len(design.index), dtype=bool))
-    if groups != "new":
+        found = Rows(design.blocks, design.index, np.ones(len(design.index), dtype=bool))
+        absent = []
+    elif groups in ("known", "none"):
         return design.recipe.apply(new, groups=groups != "none")
-    table = design.recipe.read(new)
-    absent = [name for name in design.recipe.grouping_columns if name not in table and only_groups(design, name)]
-    filled = table.copy(deep=False)
-    for name in absent:
-        filled[name] = design.frame[name].array.take(np.zeros(len(table), dtype=int))
-    found = design.recipe.apply(filled)
+    else:
+        table = design.recipe.read(new).copy(deep=False)
+        absent = [name for name in design.recipe.grouping_columns if name not in table and only_groups(design, name)]
+        for name in absent:
+            table[name] = design.frame[name].array.take(np.zeros(len(table), dtype=int))
+        found = design.recipe.apply(table)
 
     def codes(term: GroupTerm) -> np.ndarray:
-        """Without its column, each row is a group of its own."""
-        unnamed = any(f":{name}:" in f":{term.name}:" for name in absent)
+        """In the population, and without its column, each row is a group of its own."""
+        unnamed = groups == "average" or any(f":{name}:" in f":{term.name}:" for name in absent)
         return np.arange(len(term.codes)) if unnamed else term.codes
 
     return replace(found, blocks=recoded(found.blocks, codes))
@@ -127,8 +148,9 @@ def _by_row(
     """
     likelihood, table = regression.likelihood, rows_for(regression, new, groups)
     # Fresh levels are alike to a row taken alone. One code for all gives it one result in any table.
-    blocks = recoded(table.blocks, lambda term: term.codes.clip(len(term.levels) * (groups == "new"), len(term.levels)))
-    groups = "none" if groups == "none" else "known"
+    fresh = groups in ("new", "average")
+    blocks = recoded(table.blocks, lambda term: term.codes.clip(len(term.levels) * fresh, len(term.levels)))
+    average, groups = groups == "average", "none" if groups == "none" else "known"
     places = np.flatnonzero(table.complete)
     result = np.full((len(table.index), points.size, len(COLUMNS)), np.nan)
     undefined = np.zeros(len(table.index))  # each row's chance of a predictor outside the link's range
@@ -147,7 +169,7 @@ def _by_row(
         unseen = groups != "none" and in_new_group(own, slice(None)).any()
         marginal = Marginal.of(regression, own, uncertainty.values) if unseen else None
         if likelihood.link.positive:
-            undefined[where] = uncertainty.not_positive(eta["mu"])
+            undefined[where] = uncertainty.not_positive((marginal.means if marginal and average else eta)["mu"])
         for number, at in enumerate(points.flat):
             result[where, number] = ends(eta, float(at), marginal).T
 

@@ -23,6 +23,7 @@ def simulate(
     require_room(draws, max(len(table.index), regression.layout.size), "Ask for fewer draws, or pass fewer rows.")
     result = np.full((draws, len(table.index)), np.nan)
     places = np.flatnonzero(table.complete)
+    groups = "new" if groups == "average" else groups
     replicate(regression, uncertainty.for_simulation(draws, rng), table.blocks, rng, result, places, groups)
     if regression.likelihood.link.positive:
         undefined = table.complete & np.isnan(result.sum(axis=0))

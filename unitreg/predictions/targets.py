@@ -99,7 +99,7 @@ def _rises(likelihood: Likelihood) -> bool:
     return bool(likelihood.link.forward(0.5) > likelihood.link.forward(0.25))
 
 
-def _beyond(likelihood: Likelihood) -> float:
+def beyond(likelihood: Likelihood) -> float:
     """Where `mu` goes, on an unbounded scale, as its predictor falls."""
     return -math.inf if _rises(likelihood) else math.inf
 
@@ -120,7 +120,7 @@ def _smooth(
         shapes = {name: special.logit(np.clip(at[name], 1e-16, 1 - 1e-16)) + log_mu(at) for name in weak}
         law = Conditional(likelihood, {**at, **shapes})
         values = quantity(law, at)
-        return np.where(law.undefined, _beyond(likelihood), values) if law.undefined.any() else values
+        return np.where(law.undefined, beyond(likelihood), values) if law.undefined.any() else values
 
     def working(eta: Predictors, approximate: Approximation) -> np.ndarray:
         shares = {name: special.expit(eta[name] - log_mu(eta)) for name in weak}
@@ -144,15 +144,24 @@ def _location(likelihood: Likelihood) -> Target:
 
 def _mixture_mean(likelihood: Likelihood, eta: Predictors, approximate: Approximation) -> np.ndarray:
     part, own = continuous_part(likelihood, eta)
-    inside, shares = mean(part).at(own, approximate), at_bounds(Conditional(likelihood, eta))
+    return mixture_mean(Conditional(likelihood, eta), mean(part).at(own, approximate))
+
+
+def mixture_mean(law: Conditional, inside: np.ndarray) -> np.ndarray:
+    """On the unbounded scale, from the masses of `law` and the mean `inside` the bounds."""
+    likelihood, shares = law.likelihood, at_bounds(law)
     ends = sum(s * bound for s, bound in zip(shares, likelihood.bounds, strict=True) if math.isfinite(bound))
     return unbounded(likelihood, (1 - sum(shares)) * inside + ends)
 
 
 def _mixture_quantile(likelihood: Likelihood, q: float, eta: Predictors, approximate: Approximation) -> np.ndarray:
-    """The mixture's quantile has a kink at a mass. The continuous part's is smooth, also in its level."""
     part, own = continuous_part(likelihood, eta)
-    law = Conditional(likelihood, eta)
+    working = _smooth(part, lambda law, at: unbounded(part, law.icdf(special.ndtr(at["probit"]))), True)
+    return mixture_quantile(Conditional(likelihood, eta), q, lambda z: working({**own, "probit": z}, approximate))
+
+
+def mixture_quantile(law: Conditional, q: float, at_probit: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+    """The mixture's quantile has a kink at a mass. The continuous part's, `at_probit`, is smooth, also in its level."""
     at_lower, at_upper = at_bounds(law)
     below, above = q - at_lower, 1 - q - at_upper
     inside = (below > 0) & (above > 0)
@@ -160,6 +169,5 @@ def _mixture_quantile(likelihood: Likelihood, q: float, eta: Predictors, approxi
         probit = np.minimum(special.ndtri(below / (below + above)), _HIGHEST_PROBIT)
     # A draw at a mass borrows another's level, so as not to widen the range to be approximated.
     spare = np.nan_to_num(probit.max(axis=0, where=inside, initial=-np.inf), neginf=0.0)
-    working = _smooth(part, lambda law, at: unbounded(part, law.icdf(special.ndtr(at["probit"]))), True)
-    values = working({**own, "probit": np.where(inside, probit, spare)}, approximate)
+    values = at_probit(np.where(inside, probit, spare))
     return np.where(inside | law.undefined, values, np.where(below <= 0, -np.inf, np.inf))

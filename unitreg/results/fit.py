@@ -116,7 +116,9 @@ class Fit(Result):
             The intervals' probability or confidence.
         groups
             ``"known"`` uses each fitted group's effect and draws an unseen group's afresh, ``"new"`` draws
-            them all afresh and needs no grouping columns, and ``"none"`` sets them to zero.
+            them all afresh, and ``"none"`` sets them to zero. ``"average"`` integrates them out, for the mean or
+            quantile of the whole population. The estimate of a fresh group's mean is the mean over groups too.
+            Only ``"known"`` needs the grouping columns.
 
         Returns
         -------
@@ -135,7 +137,13 @@ class Fit(Result):
         return exceedance(self.regression, self.uncertainty, threshold, new, level, groups)
 
     def effects(
-        self, column: str, kind: str | None = None, q: Numbers | None = None, by: By = None, level: float = 0.95
+        self,
+        column: str,
+        kind: str | None = None,
+        q: Numbers | None = None,
+        by: By = None,
+        level: float = 0.95,
+        groups: str = "average",
     ) -> pd.DataFrame:
         """How a prediction changes with one column, averaged over the fitted rows, in the response's units.
 
@@ -151,13 +159,16 @@ class Fit(Result):
             Average within groups: a column that the model uses, a Series on the table's index, or a list.
         level
             The intervals' probability or confidence.
+        groups
+            ``"average"`` integrates the group effects out, so that the result speaks of the population; a grouping
+            that `by` names keeps its own. ``"known"`` uses the fitted groups' effects, and ``"none"`` zero.
 
         Returns
         -------
         DataFrame
             ``estimate``, ``lower`` and ``upper``.
         """
-        return effects(self.regression, self.uncertainty, column, kind, q, by, level)
+        return effects(self.regression, self.uncertainty, column, kind, q, by, level, groups)
 
     def simulate(
         self, new: NewRows = None, draws: int = 1000, seed: int | None = None, groups: str = "known"
@@ -165,7 +176,8 @@ class Fit(Result):
         """New responses, draws by rows, before any censoring.
 
         A Bayesian fit draws from the posterior predictive distribution, and a maximum-likelihood fit from the
-        model at its estimate. `new` and `groups` are as in `predict`.
+        model at its estimate. `new` and `groups` are as in `predict`. The rows of a fresh group share its effect,
+        and under ``"average"`` each row is a group of its own.
         """
         return simulate(self.regression, self.uncertainty, new, draws, seed, groups)
 
