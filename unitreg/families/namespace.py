@@ -29,6 +29,7 @@ class Namespace:
     where: Primitive
     maximum: Primitive
     minimum: Primitive
+    clip: Primitive
     sqrt: Primitive
     exp: Primitive
     expm1: Primitive
@@ -78,6 +79,7 @@ NUMPY = Namespace(
     where=np.where,
     maximum=np.maximum,
     minimum=np.minimum,
+    clip=np.clip,
     sqrt=np.sqrt,
     exp=np.exp,
     expm1=np.expm1,

@@ -31,6 +31,7 @@ PYTENSOR = Namespace(
     where=pt.where,
     maximum=pt.maximum,
     minimum=pt.minimum,
+    clip=lambda x, low, high: pt.minimum(pt.maximum(x, low), high),  # the compiler knows these two
     sqrt=pt.sqrt,
     exp=pt.exp,
     expm1=pt.expm1,

@@ -164,10 +164,14 @@ def _weighted_sums(
             highest = eta["mu"] if spread is None else eta["mu"] + population.REACH * spread
             undefined[own] = np.maximum(undefined[own], uncertainty.not_positive(highest))
         for total, target in zip(sums, wanted, strict=True):
-            values = target.at(eta, uncertainty.approximate) * weights[own]
+            values = target.at(eta, uncertainty.approximate)
             if likelihood.link.positive:
                 values = np.where(highest > 0, values, np.nan)
-            total[:, present] += np.add.reduceat(values[:, order] if len(present) > 1 else values, starts, axis=1)
+            values = np.broadcast_to(values, (len(total), len(order)))
+            if len(present) == 1:
+                total[:, present] += values @ weights[own, None]
+            else:
+                total[:, present] += np.add.reduceat((values * weights[own])[:, order], starts, axis=1)
     return sums
 
 

@@ -59,7 +59,9 @@ class Likelihood:
         """The inverse of `rescale`. Rounding must not put a value of the continuous part on a bound."""
         lower, upper = self.bounds
         least = max(np.nextafter(lower, upper), lower + self.width * np.nextafter(0, 1))
-        return xp.minimum(xp.maximum(lower + self.width * unit, least), np.nextafter(upper, lower))
+        return xp.clip(
+            unit if (lower, self.width) == (0, 1) else lower + self.width * unit, least, np.nextafter(upper, lower)
+        )
 
     def bound(self, mass: str) -> float:
         return self.bounds[MASSES.index(mass)]
