@@ -70,6 +70,8 @@ def test_group_effects_are_zero_unless_a_grouping_is_named(data):
     for at, groups in ((None, "none"), ({"g": 3}, "known")):
         x, y = ur.plots.effect(fit, "x", at=at).axes[0].lines[0].get_data()
         assert_allclose(y, fit.predict(pd.DataFrame({"x": x, "g": 3}), groups=groups).estimate)
+    x, y = ur.plots.quantiles(fit, "x", 0.9, groups="average").axes[0].lines[0].get_data()
+    assert_allclose(y, fit.predict({"x": x}, q=0.9, groups="average").estimate)
 
 
 def test_dates_keep_their_own_calendar(data):

@@ -13,6 +13,7 @@ from unitreg.predictions.observed import row_weights
 from unitreg.regression.design import Design
 
 _GRID = 101
+_GROUPS = {"new": "a new group", "average": "the mixture over groups", "none": "group effects of 0"}
 
 type At = Mapping[str, Hashable]
 """One value for each of some covariates."""
@@ -68,8 +69,8 @@ class Setting:
     caption: str
 
     @classmethod
-    def of(cls, design: Design, at: At | None, varied: tuple[str, ...] = ()) -> "Setting":
-        """`at`, and typical values for the rest. Group effects are 0 unless a grouping is named."""
+    def of(cls, design: Design, at: At | None, varied: tuple[str, ...] = (), groups: str | None = None) -> "Setting":
+        """`at`, and typical values for the rest. By default group effects are 0 unless a grouping is named."""
         recipe, at = design.recipe, {} if at is None else at
         if not isinstance(at, Mapping) or any(pd.api.types.is_list_like(value) for value in at.values()):
             raise ModelError(
@@ -84,10 +85,13 @@ class Setting:
                 raise ModelError(f"at gives a missing value for {name!r}.")
         held = [name for name in recipe.covariates if name not in varied]
         values = {name: at[name] if name in at else typical(design, name) for name in held}
-        known = any(name in recipe.grouping_columns for name in (*varied, *at))
-        said = [f"{n} = {shown(v)}" for n, v in values.items() if known or n not in recipe.grouping_columns]
-        said += ["group effects of 0"] * bool(recipe.grouping_columns and not known)
-        return cls(values, "known" if known else "none", f"At {', '.join(said)}" if said else "")
+        if groups is None:
+            groups = "known" if any(name in recipe.grouping_columns for name in (*varied, *at)) else "none"
+        require_choice("value of groups", groups, ("known", *_GROUPS))
+        known = groups == "known"
+        said = [f"{n} = {shown(v)}" for n, v in values.items() if known or n in at or n not in recipe.grouping_columns]
+        said += [_GROUPS[groups]] if recipe.grouping_columns and not known else []
+        return cls(values, groups, f"At {', '.join(said)}" if said else "")
 
     def table(self, varied: Mapping[str, Hashable | pd.Index], count: int) -> pd.DataFrame:
         """`count` rows with these values, and those of `varied`."""

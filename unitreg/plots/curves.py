@@ -41,6 +41,7 @@ def quantiles(
     *,
     at: At | None = None,
     level: float = 0.95,
+    groups: str | None = None,
     ax: Axes | None = None,
 ) -> Figure:
     """The data against one covariate, with fitted quantile curves and their bands.
@@ -57,16 +58,17 @@ def quantiles(
     q
         The quantiles' levels.
     at
-        Values of other covariates. The rest are at their medians or commonest levels, and group effects at 0
-        unless a grouping is named.
+        Values of other covariates. The rest are at their medians or commonest levels.
     level
         The bands' pointwise probability or confidence.
+    groups
+        As in `Fit.predict`. By default ``"none"``, or ``"known"`` if a grouping is named.
     ax
         Axes to draw on.
     """
     design = checked_fit(fit).regression.design
     name = covariates.first_covariate(design) if column is None else column
-    setting = Setting.of(design, at, (name,))
+    setting = Setting.of(design, at, (name,), groups)
     levels = checked_kind(fit.regression.likelihood, "quantile", q, ("quantile",))[1]
     curves = {f"{each:g} quantile": _Curve({}, "quantile", each) for each in np.unique(levels)[::-1].tolist()}
     return _draw(fit, name, setting, curves, level, ax, with_data=True)
@@ -81,13 +83,14 @@ def effect(
     by: str | None = None,
     at: At | None = None,
     level: float = 0.95,
+    groups: str | None = None,
     ax: Axes | None = None,
 ) -> Figure:
     """How a prediction changes along one covariate while the others stay fixed, in the response's units.
 
     Parameters
     ----------
-    fit, column, at, level, ax
+    fit, column, at, level, groups, ax
         As in `quantiles`.
     kind, q
         ``"quantile"``, ``"mean"`` or ``"response"``, and the quantiles' levels, as in `Fit.predict`.
@@ -97,7 +100,7 @@ def effect(
     design = checked_fit(fit).regression.design
     if by is not None and by == column:
         raise ModelError(f"by must be another covariate than {column!r}.")
-    setting = Setting.of(design, at, (column,) if by is None else (column, by))
+    setting = Setting.of(design, at, (column,) if by is None else (column, by), groups)
     kind, levels = checked_kind(fit.regression.likelihood, kind, q, ("quantile", "mean", "response"))
     targets: dict[str, float | None] = {"New observation" if kind == "response" else "Mean": None}
     if kind == "quantile":
