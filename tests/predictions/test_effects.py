@@ -190,9 +190,14 @@ def test_by_is_never_matched_by_guessing():
     data = table().assign(x=lambda d: d.x.where(d.index != "r3"))
     with pytest.raises(ur.DataError, match="no value"):
         ml("y ~ x", data, "beta").kfold(by=data.dropna().g.reset_index(drop=True))
-    data.index = np.arange(120) // 15
-    with pytest.raises(ur.DataError, match="cannot be matched to row 0"):
-        ml("y ~ x", data, "beta").effects("x", by=data.f)
+
+
+def test_by_tells_a_dropped_row_from_its_neighbours_also_after_saving(tmp_path):
+    plain = table().assign(x=lambda d: d.x.where(d.index != "r3"), w=lambda d: d.w.where(d.index != "r20", 0))
+    data = plain.set_axis(np.arange(120) // 15)
+    ml("y ~ x", data, "beta", weights="w").save(tmp_path / "fit.nc")
+    expected = ml("y ~ x", plain, "beta", weights="w").effects("x", by=plain.f)
+    assert_frame_equal(ur.load(tmp_path / "fit.nc").effects("x", by=data.f), expected)
 
 
 @pytest.mark.parametrize("family", ["beta", "kumaraswamy", "lognormal"])

@@ -169,10 +169,11 @@ class Recipe:
         if not len(frame):
             counts = ", ".join(f"{name} {n:,}" for name in self._columns if (n := missing(table[name]).sum()))
             raise DataError(f"No row is complete. Missing values among the {len(table):,} rows: {counts}.")
-        weights = None if self.weights is None else as_weights(frame[self.weights])
+        weights, kept = None if self.weights is None else as_weights(frame[self.weights]), np.array(complete)
         if weights is not None and not weights.all():
             if not weights.any():
                 raise DataError(f"Every weight in {self.weights!r} is zero, so there is nothing to fit.")
+            kept[complete] = weights > 0
             frame, weights = complete_rows(frame[weights > 0], self._columns)[0], weights[weights > 0]
         if learning:
             self._learn_kinds(frame)
@@ -185,6 +186,7 @@ class Recipe:
             weights=None if weights is None else weights.copy(),
             censoring=None if self.censored is None else as_censoring(frame, self.censored),
             n_dropped=int((~complete).sum()),
+            kept=kept,
             frame=frame,
             blocks=self._blocks(evaluator),
         )
@@ -202,6 +204,8 @@ class Design:
         -1 for left-censored rows, 0 for observed and 1 for right-censored.
     n_dropped
         How many rows were left out for a missing value.
+    kept
+        Which rows of the table that was given are here.
     frame
         A private, cleaned copy of the columns used, on the rows kept.
     blocks
@@ -213,6 +217,7 @@ class Design:
     weights: np.ndarray | None
     censoring: np.ndarray | None
     n_dropped: int
+    kept: np.ndarray
     frame: pd.DataFrame
     blocks: dict[str, Block]
 

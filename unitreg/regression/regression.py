@@ -160,7 +160,7 @@ def at_quantile(regression: Regression, tau: float, priors: GivenPriors, constan
     shape = likelihood.shape_names[0]
     if not (constant_shape or design.blocks[shape].modelled):
         rebuilt = recipe.with_formula(same_terms(shape, recipe.formulas[0]), design.frame)
-        design = replace(rebuilt, n_dropped=design.n_dropped)
+        design = replace(rebuilt, n_dropped=design.n_dropped, kept=design.kept)
         if shape in priors:
             raise ModelError(
                 f"fit_quantiles gives {shape} a sub-model, so the prior on a constant {shape} does not apply. "

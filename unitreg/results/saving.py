@@ -57,6 +57,7 @@ def encode(state: State) -> dict[str, np.ndarray]:
     regression, outcome, distribution = state
     design, likelihood = regression.design, regression.likelihood
     arrays, table = frame_to_arrays(design.frame)
+    arrays["kept"] = design.kept.astype(np.int8)
     about: Description = {
         "recipe": design.recipe.to_json(),
         "table": table,
@@ -105,7 +106,9 @@ def decode(arrays: Arrays) -> State:
 
 def _regression(about: Description, arrays: Arrays) -> Regression:
     design = Recipe.from_json(about["recipe"]).rebuild(frame_from_arrays(arrays, about["table"]))
-    design = replace(design, n_dropped=int(about["n_dropped"]))
+    kept = arrays.get("kept", design.kept).astype(bool)  # format 1 does not say which rows were left out
+    _require(kept.ndim == 1 and kept.sum() == len(design), "the rows kept are not those saved")
+    design = replace(design, n_dropped=int(about["n_dropped"]), kept=kept)
     likelihood = checked_likelihood(about["family"], about["tau"], about["link"], about["bounds"])
     regression = Regression.of(design, with_masses(likelihood, design, bool(about["masses"])))
     _require(list(regression.layout.labels) == about["labels"], "its formulas give other parameters")
