@@ -55,7 +55,8 @@ def test_loo_of_a_one_row_group_is_that_of_a_refit():
     values = Refitter.of(fit.regression, fit.draws).without(Fold.of_row(32)).values
     exact = np.log(new_group(fit.regression, values).pdf(fit.regression.design.y[32]).mean())
     assert result.elpd_i[32] == pytest.approx(exact, abs=0.15)
-    assert np.log(errors.predictions[32]) == pytest.approx(np.median(values[:, 0]), abs=0.4)
+    mean = np.median(new_group(fit.regression, values).mean())
+    assert np.log(errors.predictions[32]) == pytest.approx(np.log(mean), abs=0.4)
 
 
 def test_a_new_groups_response_and_exceedance_match_the_closed_form():

@@ -70,6 +70,6 @@ def test_censored_rows_are_left_out_aloud():
 
 def test_too_many_refits_are_refused_with_the_way_round():
     fit = ml("y ~ x", amounts(25_000), "lognormal")
-    with pytest.raises(ur.ModelError, match="subsample=16,000"):
+    with pytest.raises(ur.ModelError, match="subsample=16000"):
         fit.prediction_error()
     assert fit.prediction_error(subsample=5).predictions.count() == 5

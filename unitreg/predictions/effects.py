@@ -16,7 +16,7 @@ from unitreg.predictions.changes import Change, changes, only_groups
 from unitreg.predictions.interpolation import Predictors
 from unitreg.predictions.new_groups import Marginal
 from unitreg.predictions.observed import row_weights
-from unitreg.predictions.predict import COLUMNS, warn_of_undefined
+from unitreg.predictions.predict import COLUMNS, holding, warn_of_undefined
 from unitreg.predictions.uncertainty import DeltaMethod, PosteriorDraws, Uncertainty
 from unitreg.regression import Likelihood, Regression
 from unitreg.regression.design import Design
@@ -90,8 +90,7 @@ def effects(
             widening = uncertainty.multiplier(level) / special.ndtri((1 + level) / 2)
             simulated = PosteriorDraws(uncertainty.normal_draws(widening))
             for key, draws in differences(simulated):
-                estimate, (_, lower, upper) = found[key][0], _interval(simulated, draws, level)
-                ends = np.array([estimate, np.minimum(lower, estimate), np.maximum(upper, estimate)])
+                ends = holding(np.vstack([found[key][0], _interval(simulated, draws, level)[1:]]))
                 found[key] = np.where(kinked[key], ends, found[key])
     tables = {key: pd.DataFrame(ends.T, labels, COLUMNS) for key, ends in found.items()}
     result = pd.concat(tables, names=["effect", "q"])

@@ -56,7 +56,7 @@ def predict(
         if marginal is not None and kind == "mean":  # the mean over groups, so that predictions add up
             fresh = marginal.rows
             result[0, fresh] = interval(over_groups[at], columns(population.predictors(marginal), fresh))[0]
-            result[1:] = np.minimum(result[0], result[1]), np.maximum(result[0], result[2])
+            result = holding(result)
         return result
 
     few = None
@@ -91,7 +91,7 @@ def exceedance(
                 logs = marginal.log_tail(np.full(len(fresh), at), fresh, above)
                 result[0, fresh] = np.where(above, np.exp(logs), -np.expm1(logs))
             # Far in a tail a few draws carry the mean, which then lies beyond the others' interval.
-            result[1:] = np.minimum(result[0], result[1]), np.maximum(result[0], result[2])
+            result = holding(result)
         return result
 
     return _by_row(regression, uncertainty, new, groups, level, ends, "threshold", thresholds)
@@ -119,6 +119,11 @@ def rows_for(regression: Regression, new: NewRows, groups: str) -> Rows:
         return np.arange(len(term.codes)) if unnamed else term.codes
 
     return replace(found, blocks=recoded(found.blocks, codes))
+
+
+def holding(ends: np.ndarray) -> np.ndarray:
+    """An estimate and its interval, extended if need be to hold it."""
+    return np.array([ends[0], np.minimum(ends[0], ends[1]), np.maximum(ends[0], ends[2])])
 
 
 def warn_of_undefined(likelihood: Likelihood, labels: pd.Index, consequence: str, how: str = "is not") -> None:

@@ -9,8 +9,9 @@ from unitreg.errors import DataError, DataWarning, ModelError, option, wording
 from unitreg.errors import rows as named_rows
 from unitreg.inference import Draws, Optimum
 from unitreg.parallel import Runner
-from unitreg.predictions import targets
+from unitreg.predictions import population, targets
 from unitreg.predictions.blocks import conditional_on, take
+from unitreg.predictions.new_groups import Marginal, columns
 from unitreg.predictions.observed import Observed
 from unitreg.predictions.uncertainty import PosteriorDraws
 from unitreg.regression import Regression
@@ -101,12 +102,19 @@ def mean_error(observed: Observed, squares: np.ndarray) -> tuple[float, float]:
 
 
 def _means(regression: Regression, values: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    """The response's mean (draws, rows). Over many draws a polynomial stands in for any quadrature."""
+    """The response's mean (draws, rows), which for a new group is the mean over groups, as in `predict`."""
     if len(values) == 1:
         return conditional_on(regression, values, regression.design.blocks, rows).mean()
-    eta = regression.layout.predictors(take(regression.design.blocks, rows), values)
-    means = targets.mean(regression.likelihood).at(eta, PosteriorDraws(values).approximate)
-    return np.broadcast_to(means, (len(values), len(rows)))
+    likelihood, approximate = regression.likelihood, PosteriorDraws(values).approximate
+    marginal, means = (
+        Marginal.of(regression, take(regression.design.blocks, rows), values),
+        np.empty((len(values), len(rows))),
+    )
+    means[:] = targets.mean(likelihood).at(marginal.means, approximate)
+    if len(fresh := marginal.rows):
+        eta = columns(population.predictors(marginal), fresh)
+        means[:, fresh] = population.of_kind(likelihood, "mean", np.nan).at(eta, approximate)
+    return means
 
 
 def _median_mean(regression: Regression, values: np.ndarray, rows: np.ndarray) -> np.ndarray:
