@@ -24,6 +24,7 @@ from unitreg.terms.blocks import Block
 from unitreg.threads import one_blas_thread
 
 _MOST_GROUPS = 10_000
+_FEWEST_DRAWS, _CELLS = 1000, 4_000_000
 _REGRESSION_ERROR = 0.03  # of a draw, in posterior standard deviations: it widens an interval by 0.05%
 
 type By = Grouping | Sequence[Grouping] | None
@@ -180,7 +181,8 @@ def _by_regression(
 ) -> np.ndarray:
     """The change in `sums` at every draw, predicted from the changes in a few rows.
 
-    The regression is fitted on some draws at which all rows are summed, and must be right at others.
+    The regression is fitted on some draws at which all rows are summed, and must be right at others. Failing
+    that, as where quantiles leave a point mass, all rows are summed, and on a large table at fewer draws.
     """
 
     def difference(chosen: slice | np.ndarray, *rows: np.ndarray) -> np.ndarray:
@@ -188,7 +190,8 @@ def _by_regression(
         return sums(at, change.after, weights, *rows) - sums(at, change.before, weights, *rows)
 
     rng, count = np.random.default_rng(0), 28 + 4 * codes.max()
-    while 8 * count < min(len(codes), len(draws.values)):
+    step = max(len(draws.values) // max(_FEWEST_DRAWS, _CELLS // len(codes)), 1)
+    while 8 * count < min(len(codes), len(draws.values) // step):
         pilot = rng.choice(len(draws.values), 4 * count, replace=False)
         exact = difference(pilot, codes)
         few = difference(slice(None), np.arange(count), rng.choice(len(codes), count, replace=False))
@@ -198,10 +201,13 @@ def _by_regression(
         centre = exact[:, count:].mean(axis=1, keepdims=True)
         found = centre + few @ (np.linalg.pinv(few[:, pilot[count:]], 1e-4) @ (exact[:, count:] - centre))
         errors = np.sqrt(((found[:, pilot] - exact)[:, :count] ** 2).mean(axis=1))
-        if (errors <= _REGRESSION_ERROR * np.ptp(np.quantile(exact, [0.16, 0.84], axis=1), axis=0) / 2).all():
+        allowed = _REGRESSION_ERROR * np.ptp(np.quantile(exact, [0.16, 0.84], axis=1), axis=0) / 2
+        if (errors <= allowed).all():
             return found
+        if (errors > 10 * allowed).any():
+            break
         count *= 2
-    return difference(slice(None), codes)
+    return difference(slice(None, None, step), codes)
 
 
 def _near_a_mass(regression: Regression, delta: DeltaMethod, q: float) -> np.ndarray:
