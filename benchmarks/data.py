@@ -11,6 +11,8 @@ from unitreg.studies import Truth
 
 WATER = "phpws ~ mhdi + incpc + region + log(pop)"
 
+LINKS = {"wig": "inverse", "inverse_gaussian": "inverse"}  # the WIG paper's model, which the peers fit too
+
 _CORRELATION = 0.6  # of neighbouring columns; it decays as a power
 _MEAN = 2.0  # of every column, so that the raw intercept is not the centred one
 _SHAPES = {"qlep": {"theta": 2.0}, "wig": {"lam": 4.0, "gamma": 1.0}}
@@ -25,13 +27,13 @@ def size(rows: int, columns: int) -> str:
 
 
 def simulated(family: str, rows: int, columns: int, seed: int = 0, shift: np.ndarray | None = None) -> pd.DataFrame:
-    """Correlated x1, x2, ..., and y from `family` under its default link, with `shift` as an offset."""
+    """Correlated x1, x2, ..., and y from `family` under its default link or that of `LINKS`, with an offset `shift`."""
     rng, positions, law = np.random.default_rng(seed), np.arange(columns), FAMILIES[family]
     root = np.linalg.cholesky(_CORRELATION ** np.abs(positions[:, None] - positions))
     frame = pd.DataFrame(_MEAN + rng.normal(size=(rows, columns)) @ root.T, columns=positions + 1)
     frame = frame.add_prefix("x")
     # The inverse link needs a predictor that stays positive on a million rows.
-    centre, spread = (1.0, 0.2) if law.links[0] == "inverse" else (0.0, 0.8)
+    centre, spread = (1.0, 0.2) if family in LINKS else (0.0, 0.8)
     slopes = spread / math.sqrt(columns) * (-1.0) ** positions
     parameters = (
         {"Intercept": centre - _MEAN * slopes.sum()}
@@ -39,7 +41,7 @@ def simulated(family: str, rows: int, columns: int, seed: int = 0, shift: np.nda
         | _SHAPES.get(family, {shape.name: math.exp(shape.centre) for shape in law.shapes})
     )
     covariates = frame.assign(shift=0.0 if shift is None else shift)
-    truth = Truth(f"{formula(columns)} + offset(shift)", family, parameters, covariates)
+    truth = Truth(f"{formula(columns)} + offset(shift)", family, parameters, covariates, link=LINKS.get(family))
     return frame.assign(y=truth.simulate(rng, rows, 1)[2][0])
 
 

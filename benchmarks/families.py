@@ -81,7 +81,7 @@ def tables(quick: bool) -> Iterator[Table]:
 
 def _gradient_clock(arguments: dict[str, Any]) -> Callable[[], float]:
     """A function that gives the seconds of one gradient, at points spread like the posterior."""
-    regression = ur.Model(**arguments).regression
+    regression = ur.Model(**arguments, link=data.LINKS.get(arguments["family"])).regression
     gradient = Whitened(Geometry.of(LogPosterior(Problem(regression)))).tape.gradient()
     points = np.random.default_rng(0).normal(size=(_POINTS, gradient.size))
     return lambda: timed(gradient, points)[0] / _POINTS

@@ -29,8 +29,10 @@ def median_seconds(call: Callable[[], Any], repeats: int) -> float:
 
 def timed_fit(formula: Any, data: Any, family: str, seed: int = 1, **options: Any) -> tuple[float, Any]:
     """The time from a table to a checked posterior of 4 × 1,000 draws, and the fit."""
+    from benchmarks.data import LINKS
     from unitreg import Model
 
+    options.setdefault("link", LINKS.get(family))
     return timed(lambda: Model(formula, data, family, **options).fit(seed=seed, progress=False))
 
 

@@ -24,8 +24,8 @@ if arguments.table:
     data, formula, distance = arguments.table, "pga_g ~ vs30_ms + rjb_km", "rjb_km"
 else:
     data, formula, distance = ur.datasets.load("attenu").query("event == 19"), "accel ~ dist", "dist"
-# As in the paper, the first two have the inverse link and the log-normal has the log link.
-models = {family: ur.Model(formula, data, family) for family in ("wig", "inverse_gaussian", "lognormal")}
+links = {"wig": "inverse", "inverse_gaussian": "inverse", "lognormal": "log"}  # as in the paper
+models = {family: ur.Model(formula, data, family, link=link) for family, link in links.items()}
 
 bayes = {family: model.fit(seed=1) for family, model in models.items()}
 estimates = pd.concat({family: fit.summary(interval="hdi") for family, fit in bayes.items()})

@@ -18,9 +18,8 @@ poverty = {
 }
 
 records = ur.datasets.load("attenu").query("event == 19")
-shaking = {
-    family: ur.Model("accel ~ dist", records, family).fit(seed=1) for family in ("wig", "inverse_gaussian", "lognormal")
-}
+links = {"wig": "inverse", "inverse_gaussian": "inverse", "lognormal": "log"}  # as in the WIG paper
+shaking = {family: ur.Model("accel ~ dist", records, family, link=link).fit(seed=1) for family, link in links.items()}
 
 for name, fits, family in (("poverty", poverty, "qlep"), ("shaking", shaking, "wig")):
     fit = fits[family]

@@ -20,6 +20,7 @@ truth = Truth(
     "wig",
     coefficients | {"lam": 0.5, "gamma": 0.25},
     lambda rng, n: {"x1": rng.normal(size=n), "x2": rng.normal(size=n)},
+    link="inverse",
 )
 study = Study(truth, [25, 50, 75, 100], replicates, families, method="nuts", interval="hdi", seed=1)
 arguments.out.mkdir(parents=True, exist_ok=True)

@@ -8,7 +8,7 @@ from unitreg import inference, results, sampling
 from unitreg.errors import DataWarning, ModelError, checked_seed, require_choice, warn
 from unitreg.formulas.lookalikes import warn_of_lookalikes
 from unitreg.regression import Prior, specify
-from unitreg.regression.regression import at_quantile
+from unitreg.regression.specification import at_quantile, warn_of_offset
 from unitreg.tables.sources import Table
 
 if TYPE_CHECKING:
@@ -39,15 +39,20 @@ class Model:
     tau
         For a quantile family, the quantile that the formula describes. The median unless given.
     link
-        The link of ``mu``. The default is logit for (0, 1) families, inverse for wig and inverse_gaussian,
-        and log for the other positive ones.
+        The link of ``mu``. The default is logit for (0, 1) families, and log for positive ones.
+    shapes
+        For wig: ``"relative"`` (``theta`` and ``p``), under which the response scales with ``mu``, or the paper's
+        ``"constant"`` (``lam`` and ``gamma``). The default is the form whose shapes a sub-model or prior names, and
+        otherwise relative under the log link and constant under the others.
     priors
         By summary label, such as ``{"x": "Normal(0, 1)", "theta": ur.Prior("Gamma", alpha=2, beta=0.5)}``.
         Coefficients are on the link scale, for the raw columns; other parameters on their natural scale.
     bounds
         The response's range, such as ``(0, 100)``. Results come back in its units.
     inflated
-        Give a point mass to each bound that occurs in the data. Its sub-models are ``zero ~`` and ``one ~``.
+        True gives a point mass to each bound that occurs in the data. Unless it has a sub-model, ``zero ~`` or
+        ``one ~``, a mass takes the main formula's terms, or is constant if it has under 10 rows. ``"ordered"`` takes
+        the masses from cut points on ``mu``'s predictor instead.
     weights
         A column of frequency weights.
     censored
@@ -68,9 +73,10 @@ class Model:
         *,
         tau: float | None = None,
         link: str | None = None,
+        shapes: str | None = None,
         priors: Mapping[str, Prior | str] | None = None,
         bounds: tuple[float, float] | None = None,
-        inflated: bool = False,
+        inflated: bool | str = False,
         weights: str | None = None,
         censored: str | Mapping[str, str] | None = None,
     ) -> None:
@@ -80,6 +86,7 @@ class Model:
             family,
             tau=tau,
             link=link,
+            shapes=shapes,
             priors=priors,
             bounds=bounds,
             inflated=inflated,
@@ -89,6 +96,7 @@ class Model:
         self._given_priors = dict(priors or {})
         design = self.regression.design
         warn_of_lookalikes(design.recipe.levels)
+        warn_of_offset(self.regression)
         if design.n_dropped:
             warn(
                 f"Dropped {design.n_dropped:,} row{'s' * (design.n_dropped > 1)} with missing values; "

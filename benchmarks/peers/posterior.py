@@ -72,9 +72,9 @@ class Posterior:
         normal = slice(1 if inverse else 0, None)
         mu, sigma = np.array([[p.prior.arguments[key] for p in placed[normal]] for key in ("mu", "sigma")])
         priors = {"centres": (mu - raw_shift[normal]) / scales[normal], "widths": sigma / scales[normal]}
+        priors["nus"] = np.array([p.prior.arguments.get("nu", 1e6) for p in placed[normal]])  # normal, to six digits
         if inverse:
-            least = placed[0].prior.arguments
-            priors |= {"least_shape": least["alpha"], "least_rate": least["beta"] / unit}
+            priors["least_rate"] = placed[0].prior.arguments["lam"] / unit
         start = np.linalg.solve(to_raw, reported_draws(fit)[0, -1] - raw_shift)
         family, y = regression.likelihood.family.name, regression.design.y / unit
         return cls(family, np.asfortranarray((X - means) / spreads), y, priors, start, to_raw, raw_shift)

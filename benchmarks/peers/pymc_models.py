@@ -16,7 +16,7 @@ def qlep(point: Any, eta: Any, y: np.ndarray, priors: dict[str, Any]) -> Any:
     log_theta, log_l = point[-1], pm.Data("log_l", np.log(-np.log(y)))
     log_t = np.log(np.log1p(np.log(2))) + pt.exp(log_theta) * (log_l - pt.log(pt.softplus(-eta)))
     t = pt.exp(log_t)
-    return _normal(point, priors) + pm.Data("n", float(len(y))) * log_theta + pt.sum(log_t + t - pt.exp(t))
+    return _student(point, priors) + pm.Data("n", float(len(y))) * log_theta + pt.sum(log_t + t - pt.exp(t))
 
 
 def wig(point: Any, eta: Any, y: np.ndarray, priors: dict[str, Any]) -> Any:
@@ -25,12 +25,14 @@ def wig(point: Any, eta: Any, y: np.ndarray, priors: dict[str, Any]) -> Any:
     exponent = pt.sum(eta * (response * eta - 2)) + sum_inverse
     total = 0.5 * (n * log_lam - pt.exp(log_lam) * exponent)
     total += pt.log((gamma + response) / (gamma + 1 / eta)).sum()
-    total += (priors["least_shape"] - 1) * pt.log(least) - priors["least_rate"] * least
-    return pt.switch(least > 0, total + _normal(point[1:], priors), -np.inf)
+    total -= priors["least_rate"] * least
+    return pt.switch(least > 0, total + _student(point[1:], priors), -np.inf)
 
 
-def _normal(values: Any, priors: dict[str, Any]) -> Any:
-    return -0.5 * pt.sum(((values - priors["centres"]) / priors["widths"]) ** 2)
+def _student(values: Any, priors: dict[str, Any]) -> Any:
+    return -0.5 * pt.sum(
+        (priors["nus"] + 1) * pt.log1p(((values - priors["centres"]) / priors["widths"]) ** 2 / priors["nus"])
+    )
 
 
 def compiled(posterior: Posterior) -> Any:

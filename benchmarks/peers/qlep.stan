@@ -3,7 +3,7 @@ data {
   int n, k;
   matrix[n, k] Z;  // the first column is 1
   vector[n] y;
-  vector[k + 1] centres, widths;  // of the normal priors on the coefficients and log theta
+  vector[k + 1] nus, centres, widths;  // of the t priors on the coefficients and log theta
 }
 transformed data {
   vector[n] log_l = log(-log(y));
@@ -17,5 +17,5 @@ model {
   vector[n] log_t = log_c + exp(log_shapes[1]) * (log_l - log(log1p_exp(-(Z * beta))));
   vector[n] t = exp(log_t);
   target += n * log_shapes[1] + sum(log_t) + sum(t) - sum(expm1(t));
-  append_row(beta, log_shapes) ~ normal(centres, widths);
+  append_row(beta, log_shapes) ~ student_t(nus, centres, widths);
 }

@@ -54,11 +54,17 @@ CASES = {
             }
         },
     ),
-    "ridge and floor": ("amount ~ x + z", "wig", {"priors": {"lam": "Gamma(2, 0.02)", "gamma": "Gamma(2, 0.05)"}}),
+    "ridge and floor": (
+        "amount ~ x + z",
+        "wig",
+        {"link": "inverse", "priors": {"lam": "Gamma(2, 0.02)", "gamma": "Gamma(2, 0.05)"}},
+    ),
     "truncated": ("amount ~ x", "gamma", {"link": "identity", "priors": {"Intercept": "Normal(0, 300)"}}),
     "no intercept": ("amount ~ 0 + u + z", "inverse_gaussian", {"link": "inverse_squared"}),
     "terms": (["share ~ s(x, k=5) + (1 + z + u|g) + (1|h)", "theta ~ (1|h)"], "unit_logistic", {}),
-    "terms and floor": ("amount ~ x + (1|g)", "wig", {"censored": "c"}),
+    "terms and floor": ("amount ~ x + (1|g)", "wig", {"link": "inverse", "censored": "c"}),
+    "relative": (["amount ~ x", "theta ~ z"], "wig", {"censored": "c"}),
+    "ordered": ("lumpy ~ x", "beta", {"bounds": (0, 100), "inflated": "ordered"}),
     "funnel": ("share ~ z + rare | rare", "qlep", {}),
 }
 

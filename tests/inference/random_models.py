@@ -107,8 +107,8 @@ def random_model(seed):
     if (wrapper := rng.random()) < 0.15:
         options["censored"], data["c"] = "c", np.where(marked, rng.choice(["left", "right"]), "none")
     elif wrapper < 0.35:
-        options["inflated"] = True
+        options["inflated"] = "ordered" if wrapper < 0.2 else True
         data.loc[marked, "y"] = rng.integers(0, 1 + (family.upper == 1), marked.sum())
-        formulas += [f"zero ~ {side(2)}"] * (rng.random() < 0.5)
+        formulas += [f"zero ~ {side(2)}"] * (rng.random() < 0.5 and wrapper >= 0.2)
     about = f"{rows} rows, {[d.__name__ for d in defects]}, {family.name}, {options}, {[f[:70] for f in formulas]}"
     return (formulas, data, family.name), options, about

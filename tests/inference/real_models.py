@@ -51,7 +51,7 @@ MODELS = PLAIN | {
     "veteran": ("survival::veteran", "time ~ karno + age + celltype", "wig", {"link": "log", "censored": "side"}),
     "attenu": ("attenu", "accel ~ mag + s(log(dist)) + (1|event)", "wig", {"link": "log"}),
     "statecrime": ("statecrime", "poverty ~ hs_grad + single + urban", "qlep", {"bounds": (0, 100)}),
-    "attenu-imperial": ("attenu", "accel ~ dist", "wig", {}),
+    "attenu-imperial": ("attenu", "accel ~ dist", "wig", {"link": "inverse"}),
 }
 # On tables of ../shared/data.
 OUTSIDE = _plain(

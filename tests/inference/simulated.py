@@ -43,6 +43,8 @@ def awkward_model(family, seed):
         if family == "lognormal":
             data["y"] = rng.lognormal(np.log(mu), log_uniform(rng, 0.05, 2))
         else:
+            if (family, link) == ("wig", "log") and seed % 3:  # the default form; the other seeds are misfits of it
+                lam, gamma = lam * mu / size, gamma * mu / size
             data["y"] = wig_draws(rng, mu, lam, gamma if family == "wig" else np.inf)
         return ur.Model(formula, data, family, link=link)
     tau, theta = float(rng.choice([0.1, 0.25, 0.5, 0.75, 0.9])), log_uniform(rng, 0.3, 20)

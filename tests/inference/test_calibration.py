@@ -44,7 +44,7 @@ def qlep(rng):
 
 
 def wig(rng):
-    """The prior is truncated to positive predictors, and the wall matters in many replicates."""
+    """The prior is truncated to positive predictors, and that limit matters in many replicates."""
     data, eta = covariates(30), -np.ones(1)
     while eta.min() <= 0:
         t, priors = normals(rng, Intercept=(1, 0.5), x=(0, 0.4), z=(0, 0.4))
@@ -52,7 +52,30 @@ def wig(rng):
     lam, gamma = rng.gamma(4, 1), rng.gamma(1.5, 1)
     data["y"] = wig_draws(rng, 1 / eta, lam, gamma)
     priors |= {"lam": "Gamma(4, 1)", "gamma": "Gamma(1.5, 1)"}
-    return ur.Model("y ~ x + z", data, "wig", priors=priors), [*t.values(), np.log(lam), np.log(gamma)]
+    return ur.Model("y ~ x + z", data, "wig", link="inverse", priors=priors), [*t.values(), np.log(lam), np.log(gamma)]
+
+
+def relative_wig(rng):
+    data = covariates(30)
+    t, priors = normals(rng, Intercept=(0, 1), z=(0, 1))
+    slope, theta, p = 0.5 * rng.standard_t(4), rng.lognormal(0.7, 0.7), rng.uniform()  # p has its default prior
+    mu = np.exp(t["Intercept"] + slope * data.x + t["z"] * data.z)
+    data["y"] = wig_draws(rng, mu, theta * mu, mu * (1 - p) / p)
+    priors |= {"x": "StudentT(nu=4, mu=0, sigma=0.5)", "theta": "LogNormal(0.7, 0.7)"}
+    return ur.Model("y ~ z + x", data, "wig", priors=priors), [*t.values(), slope, np.log(theta), logit(p)]
+
+
+def ordered(rng):
+    data = covariates(120)
+    t, priors = normals(rng, Intercept=(0, 0.3), z=(0, 0.7), zero_cut=(-1.5, 0.3))
+    theta, gap, eta = rng.lognormal(2, 0.4), rng.lognormal(1, 0.15), t["Intercept"] + t["z"] * data.z
+    latent, inside = eta + rng.logistic(size=120), rng.beta(expit(eta) * theta, expit(-eta) * theta)
+    data["y"] = np.select(
+        [latent < t["zero_cut"], latent > t["zero_cut"] + gap], [0, 1], inside.clip(1e-300, 1 - 1e-16)
+    )
+    priors |= {"theta": "LogNormal(2, 0.4)", "cut_gap": "LogNormal(1, 0.15)"}
+    model = ur.Model("y ~ z", data, "beta", inflated="ordered", priors=priors)
+    return model, [t["Intercept"], t["z"], np.log(theta), t["zero_cut"], np.log(gap)]
 
 
 def hierarchical(rng):
@@ -78,7 +101,9 @@ def inflated(rng):
     odds = np.column_stack([t["zero_Intercept"] + t["zero_z"] * data.z, [t["one_Intercept"]] * 120, [0] * 120])
     kind = np.argmax(odds + rng.gumbel(size=odds.shape), axis=1)
     data["y"] = np.where(kind == 2, qlep_draws(rng, mu, theta, 0.5), kind)
-    return ur.Model(["y ~ x", "theta ~ z", "zero ~ z"], data, "qlep", inflated=True, priors=priors), list(t.values())
+    return ur.Model(["y ~ x", "theta ~ z", "zero ~ z", "one ~ 1"], data, "qlep", inflated=True, priors=priors), list(
+        t.values()
+    )
 
 
 def censored(rng):
@@ -98,7 +123,7 @@ def least_tail_probability(ranks):
     return np.minimum(law.cdf(below), law.sf(below - 1)).min(axis=-1)
 
 
-@pytest.mark.parametrize("simulate", [qlep, wig, hierarchical, inflated, censored])
+@pytest.mark.parametrize("simulate", [qlep, wig, relative_wig, hierarchical, inflated, ordered, censored])
 def test_ranks_stay_within_simultaneous_ecdf_bands(simulate):
     ranks, unconverged = [], 0
     for seed in range(REPLICATES):

@@ -61,7 +61,7 @@ def test_information_under_censoring_equals_differences_of_the_likelihood(family
 def test_wig_reports_gamma_at_its_boundary():
     """There it is the reciprocal inverse Gaussian."""
     data = table("attenu").query("event == 19")
-    regression, optimum = optimum_of("accel ~ dist", data, "wig")
+    regression, optimum = optimum_of("accel ~ dist", data, "wig", link="inverse")
 
     def deviance(p):
         mu, lam = 1 / (p[0] + p[1] * data["dist"]), np.exp(p[2])
@@ -74,7 +74,7 @@ def test_wig_reports_gamma_at_its_boundary():
 
 
 def test_a_binding_positivity_constraint_is_reported_and_matches_constrained_least_squares():
-    regression, optimum = optimum_of("accel ~ mag + log(dist)", table("attenu"), "inverse_gaussian")
+    regression, optimum = optimum_of("accel ~ mag + log(dist)", table("attenu"), "inverse_gaussian", link="inverse")
     assert set(optimum.boundaries) == {0, 1, 2} and np.isnan(optimum.standard_errors[:3]).all()
     X, y = regression.design.blocks["mu"].X, regression.design.y
 

@@ -101,7 +101,7 @@ def test_another_version_of_a_library_is_traced_again(traces, monkeypatch, libra
 def test_the_key_covers_every_file_that_runs_in_a_trace():
     files, package = set(), Path(ur.__file__).parent
     forms = {
-        row: ("beta", "logit", ("zero",), 1),
+        row: ("beta", None, "logit", ("zero",), True, 1),
         density: ("ExGaussian", ("nu",), OnPositive),
         effects: (Structure(2),),
     }

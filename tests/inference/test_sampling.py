@@ -73,7 +73,7 @@ def test_too_few_draws_are_warned_of():
 def test_the_inverse_link_starts_and_mixes_on_large_responses(seed):
     rng = np.random.default_rng(seed)
     data = {"x": np.arange(10.0), "y": wig_draws(rng, np.full(10, 300.0), 30_000, 300)}
-    assert ur.Model("y ~ x", data, "wig").fit(seed=seed).converged
+    assert ur.Model("y ~ x", data, "wig", link="inverse").fit(seed=seed).converged
 
 
 @pytest.mark.parametrize("name", cases.CASES)
@@ -83,7 +83,7 @@ def test_every_kind_of_model_converges(name):
 
 
 def test_a_bounded_slope_under_a_positive_link():
-    fit = ur.Model("amount ~ z", cases.table(), "wig", priors={"z": "Uniform(0.5, 3)"}).fit(seed=1)
+    fit = ur.Model("amount ~ z", cases.table(), "wig", link="inverse", priors={"z": "Uniform(0.5, 3)"}).fit(seed=1)
     assert fit.converged and fit.samples[:, 1].min() > 0.5
 
 

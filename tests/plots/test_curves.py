@@ -87,13 +87,13 @@ def test_censored_rows_are_marked_apart(data):
 
 
 def test_an_inflated_quantile_reaches_the_bound_in_the_users_units(data):
-    fit = ur.Model("percent ~ x", data, "beta", bounds=(0, 100), inflated=True).fit_mle()
+    fit = ur.Model(["percent ~ x", "one ~ 1"], data, "beta", bounds=(0, 100), inflated=True).fit_mle()
     top, middle, _ = (line.get_ydata() for line in ur.plots.quantiles(fit).axes[0].lines)
     assert (top == 100).all() and (middle < 100).all() and middle.max() > 50
 
 
 def test_no_curve_where_the_link_is_undefined(data):
-    fit = ur.Model("y ~ x + z", data, "inverse_gaussian").fit_mle()
+    fit = ur.Model("y ~ x + z", data, "inverse_gaussian", link="inverse").fit_mle()
     (ax,) = ur.plots.effect(fit, "x", at={"z": 2}).axes
     x, y = ax.lines[0].get_data()
     b = fit.summary(interval="wald").estimate

@@ -31,7 +31,7 @@ def test_a_profile_is_the_closed_form_one(count):
 
 
 def test_an_estimate_at_a_boundary_is_written_out():
-    fit = ur.Model("accel ~ dist", ur.datasets.load("attenu").query("event == 19"), "wig").fit_mle()
+    fit = ur.Model("accel ~ dist", ur.datasets.load("attenu").query("event == 19"), "wig", link="inverse").fit_mle()
     estimate = fit.summary(interval="wald").estimate["gamma"]
     (ax,) = ur.plots.profile(fit, "gamma").axes
     assert estimate in (0, np.inf)

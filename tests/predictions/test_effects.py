@@ -79,7 +79,7 @@ def test_a_contrast_outside_the_links_range_is_nan(method):
     rng, z = np.random.default_rng(0), np.r_[np.linspace(0, 1, 60), np.linspace(5, 6, 60)]
     data = pd.DataFrame({"z": z, "late": z > 2, "y": rng.wald(1 / (1 + 2 * z - 10 * (z > 2)), 50)})
     with pytest.warns(ur.DataWarning, match="effect is NaN"):
-        assert method("y ~ z + late", data, "inverse_gaussian").effects("late").isna().all(axis=None)
+        assert method("y ~ z + late", data, "inverse_gaussian", link="inverse").effects("late").isna().all(axis=None)
 
 
 def test_bad_columns_are_explained():
@@ -203,7 +203,7 @@ def test_by_tells_a_dropped_row_from_its_neighbours_also_after_saving(tmp_path):
 @pytest.mark.parametrize("family", ["beta", "kumaraswamy", "lognormal"])
 def test_a_quantile_at_the_edge_of_a_mass_has_an_effect(family):
     data = table().assign(y=lambda d: d.y.where(np.arange(120) % 4 > 0, 0.0))
-    fit = ml("y ~ x", data, family, inflated=True)
+    fit = ml(["y ~ x", "zero ~ 1"], data, family, inflated=True)
     found = fit.effects("x", q=[0.05, 0.25, 0.6]).loc["x"]
     assert (found.loc[0.05] == 0).all() and found.lower[0.6] > 0
     up, down = (law(fit, data.assign(x=data.x + h)).icdf(0.25) for h in (1e-5, -1e-5))

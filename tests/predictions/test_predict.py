@@ -163,7 +163,7 @@ def test_an_incomplete_row_gives_nan_in_its_own_place(method):
 @pytest.mark.parametrize("method", [bayes, ml])
 @pytest.mark.parametrize(("link", "far"), [("inverse", -30), ("inverse_squared", -30), ("identity", 60)])
 def test_a_row_outside_the_links_range_is_nan_and_named(method, link, far):
-    fit = method("amount ~ z", table(), "inverse_gaussian", link=link)
+    fit = method("amount ~ z", table().assign(w=4), "inverse_gaussian", link=link, weights="w")  # a sure slope
     new = pd.DataFrame({"z": [2, far]}, ["near", "far"])
     calls = [lambda request=request: fit.predict(new, **request) for request in REQUESTS]
     for call in [*calls, lambda: fit.exceedance(1, new), lambda: pd.DataFrame(fit.simulate(new, 5, 0).T)]:
@@ -174,7 +174,7 @@ def test_a_row_outside_the_links_range_is_nan_and_named(method, link, far):
 
 @pytest.mark.parametrize("method", [bayes, ml])
 def test_an_interval_that_reaches_the_links_edge_is_open(method):
-    fit = method("amount ~ z", table(), "inverse_gaussian")
+    fit = method("amount ~ z", table(), "inverse_gaussian", link="inverse")
     edge = -fit.point[0] / fit.point[1]
     with pytest.warns(ur.DataWarning, match="may not be positive in row 0"):
         found = fit.predict({"z": edge + 0.3}).iloc[0]

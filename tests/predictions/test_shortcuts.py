@@ -76,7 +76,7 @@ def test_an_interpolated_slope_holds_in_a_rare_level_and_at_high_leverage(family
     for request, rise in [({"kind": "mean"}, up.mean() - down.mean()), ({"q": 0.99}, up.icdf(0.99) - down.icdf(0.99))]:
         expected = np.quantile(rise / 2e-5, [0.5, 0.025, 0.975], axis=0).T
         found = fit.effects("x", by=data.row, **request).to_numpy()[:4]
-        assert (np.abs(found - expected) < 1e-3 * np.ptp(expected, axis=1, keepdims=True)).all()
+        assert (np.abs(found - expected) < 1e-3 * np.ptp(expected, axis=1, keepdims=True) + 1e-9).all()  # rounding
 
 
 def test_a_subsample_does_not_miss_a_rare_level():

@@ -9,9 +9,10 @@ from scipy import stats
 
 import unitreg as ur
 from tests.inference import cases
-from unitreg.inference import log_prior, sample_prior
+from unitreg.inference import log_prior
 from unitreg.inference.prior_density import density_program
 from unitreg.priors.prior import as_prior
+from unitreg.sampling import sample_prior
 
 
 class Kumaraswamy(stats.rv_continuous):

@@ -70,7 +70,11 @@ def test_bad_priors(priors, message):
 
 def test_every_prior_is_listed():
     listed = ur.Model(
-        "amount ~ x + (1 + z|g)", cases.table(), "wig", priors={"lam": ur.Prior("Gamma", alpha=2, beta=1)}
+        "amount ~ x + (1 + z|g)",
+        cases.table(),
+        "wig",
+        link="inverse",
+        priors={"lam": ur.Prior("Gamma", alpha=2, beta=1)},
     ).priors
     assert list(listed) == ["Intercept", "x", "lam", "gamma", "sd(Intercept|g)", "sd(z|g)", "cor(Intercept,z|g)"]
     assert listed["lam"] == "Gamma(alpha=2, beta=1)"
@@ -87,7 +91,9 @@ def test_prior_predictive_draws_are_in_the_support_under_every_link(link):
 
 def test_a_truncated_prior_matches_rejection_sampling():
     data, rng = cases.table(), np.random.default_rng(0)
-    model = ur.Model("amount ~ z", data, "wig", priors={"Intercept": "Normal(0.5, 1)", "z": "Normal(0.3, 1)"})
+    model = ur.Model(
+        "amount ~ z", data, "wig", link="inverse", priors={"Intercept": "Normal(0.5, 1)", "z": "Normal(0.3, 1)"}
+    )
     proposals = rng.normal([0.5, 0.3], 1, (20_000, 2))
     kept = proposals[(proposals[:, :1] + proposals[:, 1:] * data["z"].to_numpy()).min(axis=1) > 0]
     drawn = sample_prior(model.regression, 500, 1)

@@ -140,7 +140,7 @@ def test_qlep_agrees_with_a_model_written_by_hand():
     with pm.Model() as by_hand:
         centre = pm.Normal("centre", pm.math.logit(np.median(y)), 2.5)
         slopes = pm.Normal("slopes", 0, 2.5, shape=3, initval=np.zeros(3)) / X.std(axis=0)
-        theta = pm.LogNormal("theta", 0.7, 2.5, initval=0.5)
+        theta = pm.LogNormal("theta", 0.7, 3, initval=0.5)
         mu = pm.math.sigmoid(centre + (X - X.mean(axis=0)) @ slopes)
         t = np.log(1 - np.log(tau)) * (np.log(y) / pt.log(mu)) ** theta
         pm.Potential("y", pt.log(theta * t / (-y * np.log(y))) + t + 1 - pt.exp(t))
@@ -155,12 +155,13 @@ def test_wig_agrees_with_a_model_written_by_hand():
     y, x = data["accel"].to_numpy(), data["dist"].to_numpy()
     typical = np.quantile(y, 0.5, method="lower")
     with pm.Model() as by_hand:
-        slope = pm.Normal("slope", 0, 2.5 / typical) / x.std()
-        intercept = pm.Gamma("least", 2, typical) - pt.min(slope * x)
-        lam = pm.LogNormal("lam", FAMILIES["wig"].shapes[0].centre + np.log(typical), 2.5)
+        spread = max(1 / typical, np.std(1 / y))
+        slope = pm.StudentT("slope", 4, sigma=10 * spread) / x.std()
+        intercept = pm.Exponential("least", 1 / (2.5 * spread)) - pt.min(slope * x)
+        lam = pm.LogNormal("lam", FAMILIES["wig"].shapes[0].centre + np.log(typical), 3)
         gamma, mu = pm.LogNormal("gamma", np.log(typical), 1.75), 1 / (intercept + slope * x)
         p = mu / (mu + gamma)
         pm.Potential("y", pm.logp(pm.Wald.dist(mu, lam), y) + pt.log(1 - p + p * y / mu))
         pm.Deterministic("coef", pt.stack([intercept, slope]))
-    ours = ur.Model("accel ~ dist", data, "wig").fit(10_000, seed=1)
+    ours = ur.Model("accel ~ dist", data, "wig", link="inverse").fit(10_000, seed=1)
     assert_agree(ours.to_idata(per_row=False), long_run(by_hand), ["coef", "lam", "gamma"])

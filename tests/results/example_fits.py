@@ -37,7 +37,7 @@ MODELS = {
     "qlep": ("y ~ scale(x) + bs(z, df=4) + f", "qlep", {"tau": 0.25}),
     "submodel": ("y ~ x + offset(0.1 * z) | z", "kumaraswamy", {"link": "cloglog"}),
     "beta": ("y ~ x * f + log(z)", "beta", {"weights": "w"}),
-    "wig": ("amount ~ z", "wig", {}),
+    "wig": ("amount ~ z", "wig", {"link": "inverse"}),
     "lognormal": ("amount ~ z", "lognormal", {"censored": "side"}),
     "inflated": (["percent ~ x", "zero ~ x"], "unit_logistic", {"bounds": (0, 100), "inflated": True}),
     "groups": ("y ~ x + (1 + x|g)", "johnson_sb", {}),

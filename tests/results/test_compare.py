@@ -132,7 +132,7 @@ def test_separate_families_get_vuongs_test():
 
 
 def test_a_family_and_its_limit_are_tested_only_by_bootstrap():
-    fits = [ml("y ~ x", amounts(), family, link="log") for family in ("wig", "inverse_gaussian")]
+    fits = [ml("y ~ x", amounts(), "wig", shapes="constant"), ml("y ~ x", amounts(), "inverse_gaussian")]
     row = ur.compare(fits).iloc[1]
     assert row["test"] == "needs bootstrap"
     assert np.isnan(row["p_value"])

@@ -73,7 +73,7 @@ def test_profile_intervals_end_where_the_likelihood_has_fallen_enough():
 
 def test_a_boundary_is_reported_as_one():
     data = ur.datasets.load("attenu").query("event == 19")
-    fit = ml("accel ~ dist", data, "wig")
+    fit = ml("accel ~ dist", data, "wig", link="inverse")
     found = fit.summary()
     assert found.loc[["gamma", "p"], "estimate"].tolist() == [0, 1] and found.loc["p", "upper"] == 1
     assert found.loc[["gamma", "p"], ["se", "z", "p_value"]].isna().all(axis=None)
@@ -88,7 +88,7 @@ def test_a_boundary_is_reported_as_one():
 def test_p_follows_gamma(formula):
     rng = np.random.default_rng(1)
     y = rng.wald(1, 0.3, 3000) + rng.binomial(1, 0.5, 3000) * rng.chisquare(1, 3000) / 0.3
-    fit = ml(formula, {"y": y}, "wig")
+    fit = ml(formula, {"y": y}, "wig", link="inverse")
     found, typical, log_gamma = fit.summary(interval="wald").loc["p"], fit.regression.typical, fit.point[2]
     error = fit.optimum.standard_errors[2]
     expected = typical / (typical + np.exp(log_gamma + error * np.array([0, 1.959964, -1.959964])))
@@ -137,7 +137,7 @@ def test_printing_profiles_a_binding_constraint_only_on_small_data(copies, profi
     x = np.arange(8.0)
     data = pd.concat([pd.DataFrame({"x": x, "y": np.exp(x)})] * copies)
     with pytest.warns(ur.FitWarning, match="predictor reaches 0"):
-        fit = ur.Model("y ~ x", data, "inverse_gaussian").fit_mle()
+        fit = ur.Model("y ~ x", data, "inverse_gaussian", link="inverse").fit_mle()
     assert np.isfinite(fit.summary().lower["x"]) == profiled
     asked = fit.summary(interval="profile").loc["x"]
     assert asked.lower < asked.estimate < asked.upper

@@ -69,7 +69,8 @@ def test_each_replicate_is_what_a_user_would_get(formula, extra, interval):
     study.run()
     columns = ["estimate", "se", "lower", "upper"]
     for number, data in enumerate(first_replicates(study, 3)):
-        summary = ur.Model(formula, data, "qlep", inflated=True, **options).fit_mle().summary(interval=interval)
+        formulas = [formula, "zero ~ 1"] if "zero_Intercept" in extra else formula
+        summary = ur.Model(formulas, data, "qlep", inflated=True, **options).fit_mle().summary(interval=interval)
         found = study.estimates().groupby("replicate").get_group(number)
         np.testing.assert_allclose(found[columns], summary.loc[found["parameter"], columns], rtol=1e-4)
 

@@ -200,7 +200,7 @@ def test_a_spline_of_no_possible_size_is_refused(term):
 
 @pytest.mark.parametrize("terms", [". - id - g", ". + (1|g) - id", "x + id - id + (z + offset(x))", "x + (1|g) - 1"])
 def test_the_shape_of_each_quantile_has_the_terms_of_the_main_formula(terms):
-    from unitreg.regression.regression import at_quantile
+    from unitreg.regression.specification import at_quantile
 
     rng = np.random.default_rng(0)
     data = {name: rng.random(N) for name in "yxz"} | {"id": np.arange(N), "g": np.arange(N) % 3}

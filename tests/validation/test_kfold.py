@@ -97,6 +97,6 @@ def test_the_only_row_at_a_bound_can_be_held_out():
 
 def test_a_refit_with_a_negative_predictor_gives_no_density():
     with pytest.warns(ur.FitWarning, match="no density to row 24"):
-        result = ml("y ~ x", far_row(), "inverse_gaussian").kfold(25)
+        result = ml("y ~ x", far_row(), "inverse_gaussian", link="inverse").kfold(25)
     assert result.elpd == -np.inf
-    assert np.isfinite(bayes("y ~ x", far_row(), "inverse_gaussian").kfold(5).elpd)
+    assert np.isfinite(bayes("y ~ x", far_row(), "inverse_gaussian", link="inverse").kfold(5).elpd)

@@ -85,15 +85,15 @@ def test_an_outlier_is_named_and_its_refit_matches_quadrature():
 
 def test_under_the_inverse_link_a_held_out_row_still_bounds_the_coefficients(monkeypatch):
     data = far_row()
-    fit = bayes("y ~ x", data, "inverse_gaussian", draws=2000)
+    fit = bayes("y ~ x", data, "inverse_gaussian", link="inverse", draws=2000)
     priors, x, y = fit.regression.priors, data["x"].to_numpy(), data["y"].to_numpy()
-    axes = np.linspace(0.002, 0.8, 120), np.linspace(-0.7, -0.1, 60), np.linspace(2, 5.5, 30)
+    axes = (np.arange(120) + 0.5) * 0.8 / 120, np.linspace(-0.7, -0.1, 60), np.linspace(2, 5.5, 30)
     least, slope, log_lam = (a.reshape(-1, 1) for a in np.meshgrid(*axes))
     mean, lam = 1 / (least + slope * (x - x.max())), np.exp(log_lam)
     log_prior = (
-        stats.gamma.logpdf(least, 2, scale=fit.regression.scalings["mu"].unit)
-        + stats.norm.logpdf(slope, 0, priors["x"].prior.arguments["sigma"])
-        + stats.norm.logpdf(log_lam, priors["lam"].prior.arguments["mu"], 2.5)
+        stats.expon.logpdf(least, scale=1 / priors["Intercept"].prior.arguments["lam"])
+        + stats.t.logpdf(slope, 4, 0, priors["x"].prior.arguments["sigma"])
+        + stats.norm.logpdf(log_lam, priors["lam"].prior.arguments["mu"], 3)
     )
     exact = grid_scores(stats.invgauss.logpdf(y, mean / lam, scale=lam), log_prior.ravel())
     np.testing.assert_allclose(exactly(fit, monkeypatch).elpd_i, exact, atol=0.06)

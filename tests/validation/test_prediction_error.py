@@ -42,7 +42,7 @@ def test_importance_sampling_matches_real_refits(family, data, options):
 
 def test_a_row_with_a_negative_predictor_is_counted_and_reported():
     with pytest.warns(ur.DataWarning, match="1 of 25 rows .* row 24"):
-        error = ml("y ~ x", far_row(), "inverse_gaussian").prediction_error()
+        error = ml("y ~ x", far_row(), "inverse_gaussian", link="inverse").prediction_error()
     assert list(error.undefined) == [24]
     assert error == pytest.approx(error.squared_errors[:24].mean())
 

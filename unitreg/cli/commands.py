@@ -49,8 +49,11 @@ def compare(options: Namespace) -> None:
     paths = [] if options.out is None else [options.out / "comparison.csv"]
     output.require_writable(paths, [options.file], options.overwrite)
     # --tau is for the families that have one. If none has, the model says so.
-    with_tau = [name for name in names if get_family(name).has_tau] or names
-    models = {name: _model(options, name, name in with_tau) for name in names}
+    takers = {  # an option that some of the families take goes to those alone
+        "tau": [name for name in names if get_family(name).has_tau] or names,
+        "shapes": [name for name in names if get_family(name).other_forms] or names,
+    }
+    models = {name: _model(options, name, [key for key in takers if name not in takers[key]]) for name in names}
     fits = {name: _fitted(model, options, f"In {name!r}: ") for name, model in models.items()}
     table = rank(fits, **given(options, COMPARING))
     for path in paths:
@@ -102,14 +105,14 @@ def _source(options: Namespace, as_text: Sequence[str] = ()) -> TableFile:
     return _CountedFromOne(options.file, cast(ReadingOptions, reading), labels)
 
 
-def _model(options: Namespace, family: str, with_tau: bool = True) -> Model:
+def _model(options: Namespace, family: str, without: Sequence[str] = ()) -> Model:
     if options.mle and (unused := given(options, (*SAMPLING, "prior"))):
         raise UsageError(f"{_flags(unused)} cannot be used with --mle, which samples no posterior.")
     priors = dict(options.prior or ())
     if len(priors) < len(options.prior or ()):
         raise UsageError("--prior names a parameter twice. Give it one prior.")
     source = _source(options)
-    settings = given(options, [name for name in MODEL if with_tau or name != "tau"])
+    settings = given(options, [name for name in MODEL if name not in without])
     return Model([options.formula, *options.submodel], source, family, priors=priors, **settings)
 
 

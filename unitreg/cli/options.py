@@ -9,7 +9,7 @@ from typing import Any, NoReturn
 
 from unitreg.cli.messages import say
 
-MODEL = ("tau", "link", "bounds", "inflated", "weights", "censored")
+MODEL = ("tau", "link", "shapes", "bounds", "inflated", "weights", "censored")
 SAMPLING = ("draws", "chains", "method", "backend")
 COMPARING = ("criterion", "refit", "subsample", "test", "bootstrap", "seed")
 PREDICTING = ("kind", "q", "level", "groups")
@@ -126,6 +126,7 @@ def _add_model(parser: argparse.ArgumentParser, families: str, several: bool = F
         add("--family", metavar="F", required=True, help=families)
     add("--tau", type=float, help="the quantile that a quantile family models (default: 0.5)")
     add("--link", help="such as logit, probit, cloglog, log or inverse (default: the family's)")
+    add("--shapes", help="for wig: relative (theta, p) or constant (lam, gamma) (default: relative under the log link)")
     add("--bounds", type=float, nargs=2, metavar=("LOWER", "UPPER"), help="the response's range: 0 100")
     add(
         "--inflated",
@@ -133,6 +134,7 @@ def _add_model(parser: argparse.ArgumentParser, families: str, several: bool = F
         default=None,
         help="give values exactly at a bound a probability of their own",
     )
+    add("--ordered", dest="inflated", action="store_const", const="ordered", help="the same, from cut points on mu")
     add(
         "--submodel",
         metavar="FORMULA",

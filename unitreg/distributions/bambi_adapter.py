@@ -1,13 +1,16 @@
 """A family as Bambi wants it."""
 
-from typing import Any
+from typing import TYPE_CHECKING
 
 from unitreg.distributions.forms import TAU, regression_form
 from unitreg.errors import ModelError, require_choice
 from unitreg.families import LINKS, NUMPY, get_family
 
+if TYPE_CHECKING:
+    from bambi import Family
 
-def bambi_family(name: str, *, tau: float | None = None, link: str | None = None) -> Any:
+
+def bambi_family(name: str, *, tau: float | None = None, link: str | None = None) -> "Family":
     """One of unitreg's families, for ``bambi.Model(..., family=...)``.
 
     Parameters

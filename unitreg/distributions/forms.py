@@ -3,9 +3,9 @@
 import inspect
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from unitreg.errors import ModelError, some
 from unitreg.families import FAMILIES, Family, Namespace, Point
@@ -21,7 +21,7 @@ class Parameter:
     name: str
     meaning: str
     upper: float = np.inf
-    default: Any = inspect.Parameter.empty
+    default: Array = inspect.Parameter.empty
 
     @property
     def domain(self) -> str:
@@ -30,7 +30,7 @@ class Parameter:
     def holds(self, value: Array) -> Array:
         return (value > 0.0) & (value < self.upper)
 
-    def checked(self, value: Any) -> np.ndarray:
+    def checked(self, value: ArrayLike) -> np.ndarray:
         """`value` as an array of its own, or a `ModelError`."""
         try:
             array = np.array(value, dtype=np.float64)
@@ -63,7 +63,7 @@ class Form:
         named = [inspect.Parameter(p.name, kind, default=p.default) for p in self.parameters]
         return inspect.Signature([*(inspect.Parameter(name, kind) for name in leading), *named])
 
-    def bind(self, *args: Any, **kwargs: Any) -> tuple[Any, ...]:
+    def bind(self, *args: Array, **kwargs: Array) -> tuple[Array, ...]:
         """The values of the parameters in a user's call, in order."""
         try:
             call = self.signature().bind(*args, **kwargs)
@@ -118,7 +118,7 @@ def regression_form(family: Family, tau: float | None = None) -> Form:
     """`family` under `mu`, its shapes and, unless it is fixed here, `tau`."""
     meaning = "`tau`-quantile" if family.has_tau else family.location
     parameters = [Parameter("mu", f"The {meaning}", family.upper)]
-    parameters += [Parameter(shape.name, "A shape parameter") for shape in family.shapes]
+    parameters += [Parameter(shape.name, "A shape parameter", shape.domain.upper) for shape in family.shapes]
     count = len(parameters)
     if family.has_tau and tau is None:
         parameters.append(TAU)
@@ -135,5 +135,7 @@ _LEP_PARAMETERS = (
     Parameter("beta", "The exponent"),
 )
 
-FORMS: dict[str, Form] = {family.title: regression_form(family) for family in FAMILIES.values()}
+FORMS: dict[str, Form] = {
+    form.title: regression_form(form) for family in FAMILIES.values() for form in (family, *family.other_forms)
+}
 FORMS["LEP"] = Form("LEP", FAMILIES["qlep"], _LEP_PARAMETERS, lep_as_qlep)

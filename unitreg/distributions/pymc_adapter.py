@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import cache, reduce
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import pymc as pm
 import pytensor.tensor as pt
@@ -10,7 +10,7 @@ from pymc.distributions import transforms
 from pymc.distributions.dist_math import check_icdf_parameters, check_parameters
 from pymc.distributions.shape_utils import _change_dist_size, rv_size_is_none
 from pymc.logprob.abstract import _icdf, _logccdf
-from pytensor.graph import Variable
+from pytensor.graph import Op, Variable
 
 from unitreg.distributions.forms import Form
 from unitreg.distributions.pytensor_setup import float64
@@ -25,7 +25,7 @@ class _Distribution(pm.Distribution):
 
     form: ClassVar[Form]
 
-    def __new__(cls, name: str, *args: Any, **kwargs: Any) -> Array:
+    def __new__(cls, name: str, *args: Array, **kwargs: object) -> Array:
         # The missing part of an observed variable is of a type of PyMC's own, which has no default transform.
         if kwargs.get("observed") is not None and "transform" not in kwargs:
             kwargs.setdefault("default_transform", cls._transform())
@@ -37,7 +37,7 @@ class _Distribution(pm.Distribution):
 
     @classmethod
     @float64()
-    def _create(cls, *args: Any, **kwargs: Any) -> Array:
+    def _create(cls, *args: Array, **kwargs: object) -> Array:
         form = cls.form
         named = {p.name: kwargs.pop(p.name) for p in form.parameters if p.name in kwargs}
         values = [
@@ -62,7 +62,7 @@ class _Distribution(pm.Distribution):
         logccdf = cls._checked(form.logccdf)
         icdf = cls._checked(lambda xp, u, values: form.icdf(xp, Point.of(xp, u), values), check_icdf_parameters)
 
-        def resize(op: Any, rv: Array, new_size: Any, expand: bool) -> Array:
+        def resize(op: Op, rv: Array, new_size: tuple[Array, ...], expand: bool) -> Array:
             # CustomDist's own goes back to the parameters it was made with, undoing any graph replacement.
             size = (*new_size, *rv.shape) if expand else new_size
             return cls._create(*rv.owner.inputs[1 : count + 1], size=size)
@@ -73,7 +73,9 @@ class _Distribution(pm.Distribution):
         _change_dist_size.register(op_type, resize)
 
     @classmethod
-    def _checked(cls, function: Callable[..., Array], check: Any = check_parameters) -> Callable[..., Array]:
+    def _checked(
+        cls, function: Callable[..., Array], check: Callable[..., Array] = check_parameters
+    ) -> Callable[..., Array]:
         parameters = cls.form.parameters
         message = ", ".join(f"{parameter.name} {parameter.domain}" for parameter in parameters)
 
@@ -116,7 +118,7 @@ class _Distribution(pm.Distribution):
 def distribution_class(form: Form) -> type:
     """The class, used as any of PyMC's: ``Cls(name, mu=..., observed=...)`` or ``Cls.dist(mu=...)``."""
 
-    def dist(cls: type[_Distribution], *args: Any, **kwargs: Any) -> Array:
+    def dist(cls: type[_Distribution], *args: Array, **kwargs: object) -> Array:
         """An unnamed random variable, for `pm.draw`, `pm.logp`, `pm.Censored` and the like."""
         return cls._create(*args, **kwargs)
 

@@ -8,7 +8,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from unitreg.errors import require_choice
+from unitreg.errors import ModelError, require_choice
+from unitreg.families.domains import Domain, Positive
 from unitreg.families.namespace import NUMPY, Array, Namespace, quiet
 from unitreg.families.point import Point
 
@@ -20,24 +21,31 @@ type Random = Callable[..., Array]
 
 @dataclass(frozen=True)
 class Shape:
-    """A positive parameter other than `mu`.
+    """A parameter other than `mu`.
 
     Attributes
     ----------
     name : str
     centre, width : float
-        Mean and standard deviation of the default normal prior on its logarithm.
+        Mean and standard deviation of the default normal prior on its linear predictor.
     in_response_units : bool
         Whether it scales with the response, so that the prior is on log(shape / median response).
     weak : bool
         Whether data usually say little about it.
+    domain : Domain
+        Where it lies, which sets its link.
     """
 
     name: str
     centre: float
-    width: float = 2.5
+    width: float = 3.0
     in_response_units: bool = False
     weak: bool = False
+    domain: Domain = Positive
+
+    def ordinary(self, typical: float) -> float:
+        """Its linear predictor where it is of ordinary size, for a median response of `typical`."""
+        return self.centre + self.in_response_units * math.log(typical)
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -64,6 +72,11 @@ class Family(ABC):
         Further quantities to report, as functions of the plain values of `mu` and the shapes.
     limits : mapping
         The families that this one tends to, each with the shape whose boundary leads there.
+    form : str or None
+        What ``shapes=`` calls this one of a family's parameterisations.
+    other_forms : tuple of Family
+    default_links : tuple of str
+        The links under which another form is the default.
     """
 
     name: str
@@ -74,6 +87,9 @@ class Family(ABC):
     shapes: tuple[Shape, ...]
     derived: Mapping[str, Callable[..., Array]] = field(default_factory=dict)
     limits: Mapping[str, str] = field(default_factory=dict)
+    form: str | None = None
+    other_forms: tuple["Family", ...] = ()
+    default_links: tuple[str, ...] = ()
 
     def __init_subclass__(cls) -> None:
         for method in ("logpdf", "logcdf", "logccdf", "mean"):
@@ -83,8 +99,8 @@ class Family(ABC):
     def __repr__(self) -> str:
         return f"<Family {self.name}>"
 
-    def __reduce__(self) -> tuple[Callable[[str], "Family"], tuple[str]]:
-        return get_family, (self.name,)
+    def __reduce__(self) -> tuple[Callable[..., "Family"], tuple[str, str | None]]:
+        return get_family, (self.name, self.form)
 
     @property
     def has_tau(self) -> bool:
@@ -141,10 +157,14 @@ FAMILIES: dict[str, Family] = {}
 """By name. The catalogue fills it."""
 
 
-def get_family(name: str) -> Family:
-    """The family called `name`, or a `ModelError` that lists them all."""
+def get_family(name: str, form: str | None = None) -> Family:
+    """The family called `name`, in its textbook form unless another is named."""
     require_choice("family", name, FAMILIES)
-    return FAMILIES[name]
+    forms = {family.form: family for family in (FAMILIES[name], *FAMILIES[name].other_forms)}
+    if form is not None and len(forms) == 1:
+        raise ModelError(f"The {name} family has one form, so leave out shapes.")
+    require_choice(f"form of the {name} family's shapes", form or FAMILIES[name].form, forms)
+    return forms[form or FAMILIES[name].form]
 
 
 def clamp(xp: Namespace, x: Array, upper: float) -> Array:

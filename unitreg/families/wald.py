@@ -12,19 +12,22 @@ from unitreg.families.point import Point
 from unitreg.families.special import LOG_SQRT_2PI, SQRT_2
 
 LAM = Shape("lam", centre=0.7, in_response_units=True)
-WALD_LINKS = ("inverse", "log", "identity", "inverse_squared")
+WALD_LINKS = ("log", "inverse", "identity", "inverse_squared")
 
 
 class WaldMixture(Family):
-    """(1 − p) IG(y) + p (y / mu) IG(y), where IG has mean `mu` and shape `lam`, the first of the shapes."""
+    """(1 − p) IG(y) + p (y / mu) IG(y), where IG has mean `mu` and shape `lam`."""
 
     @abstractmethod
     def weights(self, mu: Point, shapes: Shapes) -> tuple[Array, Array]:
         """p and 1 − p."""
 
+    def lam(self, mu: Point, shapes: Shapes) -> Point:
+        return shapes[0]
+
     def logpdf(self, xp: Namespace, y: Point, mu: Point, shapes: Shapes, tau: Array) -> Array:
         """The inverse Gaussian component's log density."""
-        lam = shapes[0]
+        lam = self.lam(mu, shapes)
         distance = (y.value * mu.reciprocal - 1.0) * xp.sqrt(0.5 * y.reciprocal)
         return 0.5 * lam.log - lam.value * distance * distance - (1.5 * y.log + LOG_SQRT_2PI)
 
@@ -36,7 +39,7 @@ class WaldMixture(Family):
 
     def mean(self, mu: Point, shapes: Shapes, tau: Array) -> np.ndarray:
         p, _ = self.weights(mu, shapes)
-        return NUMPY.asarray(mu.value * (1.0 + p * mu.value * shapes[0].reciprocal))
+        return NUMPY.asarray(mu.value * (1.0 + p * mu.value * self.lam(mu, shapes).reciprocal))
 
     def _log_tails(self, xp: Namespace, y: Point, mu: Point, shapes: Shapes) -> tuple[Array, Array]:
         """Both tails as sums of positive terms; the usual Φ(a) + (1 − 2p) exp(2 lam/mu) Φ(−b) cancels.
@@ -45,7 +48,7 @@ class WaldMixture(Family):
         where k is 1 − p for the lower tail and p for the upper. The other tail adds erf(|a| / √2) to that.
         """
         p, q = self.weights(mu, shapes)
-        ratio, root = y.value * mu.reciprocal, xp.sqrt(shapes[0].value) * xp.sqrt(y.reciprocal)
+        ratio, root = y.value * mu.reciprocal, xp.sqrt(self.lam(mu, shapes).value) * xp.sqrt(y.reciprocal)
         below = ratio < 1.0
         size = root * xp.where(below, 1.0 - ratio, ratio - 1.0)
         gap = 2.0 * root * xp.where(below, ratio, 1.0)
@@ -62,7 +65,7 @@ class WaldMixture(Family):
 
     def _quantile(self, xp: Namespace, u: Point, mu: Point, shapes: Shapes, tau: Array) -> Array:
         """Newton's method in x = log(y / mu) on the smaller log tail, bisecting if it leaves the bracket."""
-        root = xp.sqrt(shapes[0].value * mu.reciprocal)
+        root = xp.sqrt(self.lam(mu, shapes).value * mu.reciprocal)
         lower = u.value < 0.5
         target = xp.where(lower, u.log, u.log1m)
 
@@ -89,7 +92,7 @@ class WaldMixture(Family):
         """Michael, Schucany and Haas's method: choose between the two y at which a² equals a χ² draw."""
         p, q = self.weights(mu, shapes)
         z = random("normal", 0.0, 1.0)
-        k = 0.5 * z * z * mu.value * shapes[0].reciprocal
+        k = 0.5 * z * z * mu.value * self.lam(mu, shapes).reciprocal
         factor = 1.0 + k + xp.sqrt(k) * xp.sqrt(k + 2.0)
         smaller = random("uniform", 0.0, 1.0) * (factor + 1.0) <= q * factor + p
         return xp.where(smaller, mu.value / factor, mu.value * factor)

@@ -29,7 +29,7 @@ def log_prior(regression: Regression, values: np.ndarray) -> dict[str, np.ndarra
     """Each prior's log density at `values` (..., size), on the scale on which it is declared."""
     found = {}
     for label, placed in regression.priors.items():
-        quantity, _ = placed.natural(NUMPY, placed.linked(values, [placed.index], regression.smallest)[..., 0])
+        quantity, _ = placed.domain.natural(NUMPY, placed.linked(values, [placed.index], regression.smallest)[..., 0])
         logp = density_program(placed.prior).bind(placed.prior.arguments, ["logp"])({"value": quantity})["logp"]
         found[label] = logp + np.zeros(values.shape[:-1])
     return found
@@ -66,6 +66,8 @@ class PriorDensity:
         normals = {placed: normal for placed in linear if (normal := placed.normal)}
         self.whitening = np.array([linear[p] / sd for p, (_, sd) in normals.items()]).reshape(-1, self.layout.n_global)
         self.centres = np.array([mean / sd for mean, sd in normals.values()])
+        scaled = [linear[placed] / sigma for placed in linear if (sigma := placed.prior.arguments.get("sigma"))]
+        self.rough_whitening = np.array(scaled).reshape(-1, self.layout.n_global)  # with a t prior taken as normal
         # An intercept's functional involves the slopes, so its constraint must come after theirs.
         others = sorted(linear.keys() - normals.keys(), key=lambda placed: -placed.index)
         self.constraints = [Constraint(p.index, linear[p], *p.support) for p in others if np.isfinite(p.support).any()]

@@ -12,7 +12,7 @@ import numpy as np
 from unitreg.compiler.cache import program_for
 from unitreg.compiler.formulas import Inputs, Outputs
 from unitreg.compiler.program import Program
-from unitreg.families import LINKS, Namespace, Point, get_family
+from unitreg.families import LINKS, Namespace, Point, Shape, get_family
 from unitreg.families.namespace import Array
 from unitreg.regression import Likelihood, Regression
 from unitreg.regression.layout import Part, linear_predictors
@@ -21,9 +21,18 @@ from unitreg.regression.observation import OBSERVATIONS, kinds
 from unitreg.terms.matrices import Dense, Positions
 
 
-def row(xp: Namespace, variable: Inputs, family: str, link: str, masses: tuple[str, ...], kind: int) -> Outputs:
+def row(
+    xp: Namespace,
+    variable: Inputs,
+    family: str,
+    form: str | None,
+    link: str,
+    masses: tuple[str, ...],
+    ordered: bool,
+    kind: int,
+) -> Outputs:
     """A row's weighted log-likelihood in its linear predictors."""
-    likelihood = Likelihood(get_family(family), LINKS[link], None, (0.0, 1.0), masses)
+    likelihood = Likelihood(get_family(family, form), LINKS[link], None, (0.0, 1.0), masses, ordered)
     eta = {name: variable(name) for name in likelihood.predictors}
     law = Law(xp, likelihood, eta, variable("tau") if likelihood.family.has_tau else None)
     logp = OBSERVATIONS[kind].log_likelihood(law, Point.of(xp, variable("y"), variable("complement")))
@@ -77,7 +86,8 @@ class Problem:
             self.to_raw[where, where] = regression.scalings[name].to_raw
 
         def program(kind: int) -> Program:
-            return program_for(row, likelihood.family.name, likelihood.link.name, likelihood.masses, int(kind))
+            family, masses = likelihood.family, (likelihood.masses, likelihood.ordered)
+            return program_for(row, family.name, family.form, likelihood.link.name, *masses, int(kind))
 
         unit, complement = likelihood.rescale(self.y)
         weight = 1.0 if design.weights is None else design.weights
@@ -109,10 +119,10 @@ class Problem:
         values[self.layout.fixed["mu"]] = self.regression.rising
         return self.standardised(values)
 
-    def weak_entries(self) -> list[int]:
-        """The intercepts of the weak shapes."""
-        weak, blocks = self.regression.likelihood.weak_shapes, self.regression.design.blocks
-        return [self.layout.fixed[name].start for name in weak if blocks[name].has_intercept]
+    def weak_entries(self) -> dict[int, Shape]:
+        """The weak shapes, by the entries of their intercepts."""
+        shapes, blocks = self.regression.likelihood.family.shapes, self.regression.design.blocks
+        return {self.layout.fixed[s.name].start: s for s in shapes if s.weak and blocks[s.name].has_intercept}
 
     def _standardised(self, part: Part, replaced: Mapping[str, np.ndarray]) -> Part:
         name, block = part.predictor, self.regression.design.blocks[part.predictor]

@@ -77,7 +77,7 @@ def profile(
     if not isinstance(checked_fit(fit), MLFit):
         raise ModelError("Profile likelihoods need model.fit_mle(). For a posterior use arviz.plot_dist(fit.idata).")
     level, table = checked_level(level), fit.summary(interval="wald")
-    choices = [name for name in table.index if name not in fit.regression.likelihood.family.derived]
+    choices = [name for name in table.index if name not in fit.regression.likelihood.derived_names]
     names, left_out = _first(chosen("parameter to profile", parameter, choices))
     profiles = [_profile(fit, table.loc[name]) for name in names]
     figure, axes = canvas.panels(len(names), ax, "parameter")

@@ -12,6 +12,7 @@ from typing import ClassVar
 import numpy as np
 
 from unitreg.families import NUMPY, Namespace
+from unitreg.families.domains import Domain, Positive, Real, Share
 from unitreg.families.namespace import Array
 from unitreg.priors.prior import Prior, log_density
 
@@ -27,6 +28,7 @@ class PlacedPrior:
     index: int
 
     on: ClassVar[str] = "coefficient"  # its name in a saved fit
+    domain: ClassVar[Domain] = Real
     note: ClassVar[str] = ""
     joint: ClassVar[bool] = False  # whether the quantity involves other entries
 
@@ -37,19 +39,9 @@ class PlacedPrior:
         """The quantity on the flat vector's scale, along the last axis for the priors of a batch."""
         return values[..., list(indices)]
 
-    @staticmethod
-    def natural(xp: Namespace, linked: Array) -> tuple[Array, Array]:
-        """The quantity on the prior's own scale, and the log Jacobian."""
-        return linked, 0.0
-
-    @staticmethod
-    def link(xp: Namespace, natural: Array) -> Array:
-        """The inverse of `natural`."""
-        return natural
-
     @classmethod
     def log_density(cls, xp: Namespace, name: str, arguments: dict[str, Array], linked: Array) -> Array:
-        natural, jacobian = cls.natural(xp, linked)
+        natural, jacobian = cls.domain.natural(xp, linked)
         return log_density(name, arguments, natural) + jacobian
 
     @property
@@ -60,7 +52,8 @@ class PlacedPrior:
     @property
     def support(self) -> np.ndarray:
         """The ends of the linked quantity."""
-        return np.array(self.prior.support)
+        with np.errstate(divide="ignore"):
+            return self.domain.linked(NUMPY, np.array(self.prior.support))
 
     def replaced(self, prior: Prior, on: str | None = None) -> "PlacedPrior":
         """Another prior for the same entry. Unless `on` says otherwise, it is on the parameter that users see."""
@@ -74,47 +67,17 @@ class PlacedPrior:
 class OnPositive(PlacedPrior):
     """On the exp of the entry."""
 
-    on = "positive"
-
-    @staticmethod
-    def natural(xp: Namespace, linked: Array) -> tuple[Array, Array]:
-        return xp.exp(linked), linked
-
-    @staticmethod
-    def link(xp: Namespace, natural: Array) -> Array:
-        return xp.log(xp.minimum(xp.maximum(natural, 1e-300), 1e300))
+    on, domain = "positive", Positive
 
     @property
     def normal(self) -> tuple[float, float] | None:
         return self.prior.normal("LogNormal")
 
-    @property
-    def support(self) -> np.ndarray:
-        lower, upper = self.prior.support
-        return np.array([np.log(lower) if lower > 0 else -np.inf, np.log(upper)])
-
 
 class OnShare(PlacedPrior):
     """On the expit of the entry."""
 
-    on = "share"
-
-    @staticmethod
-    def natural(xp: Namespace, linked: Array) -> tuple[Array, Array]:
-        return xp.expit(linked), -xp.softplus(linked) - xp.softplus(-linked)
-
-    @staticmethod
-    def link(xp: Namespace, natural: Array) -> Array:
-        return xp.log(xp.maximum(natural, 1e-300)) - xp.log1p(-xp.minimum(natural, 1 - 1e-16))
-
-    @property
-    def normal(self) -> None:
-        return None
-
-    @property
-    def support(self) -> np.ndarray:
-        ends = np.array(self.prior.support)
-        return np.where((ends > 0) & (ends < 1), self.link(NUMPY, ends), [-np.inf, np.inf])
+    on, domain = "share", Share
 
 
 class OnPartialCorrelation(OnShare):
@@ -166,7 +129,9 @@ class Batch:
 
     def entries(self, xp: Namespace, drawn: Array, values: Array, smallest: Smallest) -> Array:
         """The entries at which the quantities are `drawn`, given `values` in which they are still 0."""
-        return self.first.link(xp, drawn) - self.linked(values, smallest)
+        domain = self.first.domain  # a draw can round to an end of it
+        inside = xp.minimum(xp.maximum(drawn, domain.lower + 1e-300), np.nextafter(domain.upper, 0))
+        return domain.linked(xp, inside) - self.linked(values, smallest)
 
 
 def batches(priors: Iterable[PlacedPrior]) -> list[Batch]:

@@ -21,7 +21,10 @@ _LONGEST = 500
 # Those of the default priors, which are known without loading PyMC.
 _SUPPORTS: dict[tuple[str, ...], tuple[float, float]] = {
     ("Beta", "alpha", "beta"): (0.0, 1.0),
-    ("Gamma", "alpha", "beta"): (0.0, math.inf),
+    ("Exponential", "lam"): (0.0, math.inf),
+    ("LogNormal", "mu", "sigma"): (0.0, math.inf),
+    ("Normal", "mu", "sigma"): (-math.inf, math.inf),
+    ("StudentT", "mu", "nu", "sigma"): (-math.inf, math.inf),
     ("HalfStudentT", "nu", "sigma"): (0.0, math.inf),
 }
 _UNUSABLE = {
@@ -66,11 +69,8 @@ class Prior:
     @property
     def support(self) -> tuple[float, float]:
         """The interval that the prior covers. Raises `ModelError` if the prior is not valid."""
-        normal = self.normal("Normal") or self.normal("LogNormal")
-        if normal and math.isfinite(normal[0]) and 0 < normal[1] < math.inf:
-            return (-math.inf if self.name == "Normal" else 0.0, math.inf)
         known = _SUPPORTS.get((self.name, *sorted(self.arguments)))
-        if known and all(0 < value < math.inf for value in self.arguments.values()):
+        if known and all(math.isfinite(value) and (value > 0 or key == "mu") for key, value in self.arguments.items()):
             return known
         return _checked_support(self)
 
@@ -135,9 +135,13 @@ def _listed(name: str) -> str:
 @float64()
 def log_density(name: str, arguments: Mapping[str, Array], value: Array) -> Array:
     """The graph of a prior's log density. It is PyMC's, except where that is approximate or its gradient is NaN."""
-    import pymc as pm
-
     from unitreg.families.symbolic import PYTENSOR as xp
+
+    if name == "StudentT" and arguments.keys() == {"mu", "nu", "sigma"}:  # the default, for which PyMC is not loaded
+        nu, z = xp.asarray(arguments["nu"]), (value - arguments["mu"]) / arguments["sigma"]
+        constant = xp.gammaln((nu + 1) / 2) - xp.gammaln(nu / 2) - xp.log(xp.sqrt(nu * math.pi) * arguments["sigma"])
+        return constant - (nu + 1) / 2 * xp.log1p(z * z / nu)
+    import pymc as pm
 
     variable = pymc_class(name).dist(**arguments)
     if name == "ExGaussian":  # PyMC's is the normal density when nu is small

@@ -111,7 +111,7 @@ class PymcCoordinates:
     def __init__(self, whitened: Geometry) -> None:
         problem, regression = whitened.posterior.problem, whitened.posterior.problem.regression
         # An intercept comes after its slopes, so it cannot lead them along a ridge.
-        leaders = {p.index for p in regression.priors.values() if p.prior.normal("Normal")}
+        leaders = {p.index for p in regression.priors.values() if not np.isfinite(p.support).any()}
         leaders -= {where.start for where in regression.layout.fixed.values()}
         geometry = whitened.linear
         for ridge in whitened.ridges:

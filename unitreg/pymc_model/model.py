@@ -41,9 +41,8 @@ class PymcModel(pm.Model):
         layout, likelihood, self._response = regression.layout, regression.likelihood, response_name(regression.design)
         values = JointPrior(regression).declare(coordinates.steps)
         self._parameters, self._per_row = [self[name] for name in variables(layout)], list[Array]()
-        for name, function in likelihood.family.derived.items():
-            at_means = (values[layout.fixed[n]] @ regression.scalings[n].means for n in likelihood.shape_names)
-            pm.Deterministic(name, function(regression.typical, *map(pt.exp, at_means)))
+        for name, value in regression.derived(PYTENSOR, values).items():
+            pm.Deterministic(name, value)
         self._data: dict[str, Array] = {}
         for name, array in observations(regression.design).items():
             self._hold(name, array)
@@ -114,8 +113,10 @@ class PymcModel(pm.Model):
             if blocks[name].modelled:
                 extra = self._by_row(f"{start}extra", pt.zeros((self.dim_lengths["row"],)), stored=False)  # for pm.do
                 found[name] = self._by_row(f"{start}eta", found.get(name, 0.0) + extra)
+            elif name in layout.constant_shapes:
+                found[name] = layout.likelihood.auxiliary[name].domain.linked(PYTENSOR, self[name])
             else:
-                found[name] = pt.log(self[name]) if name in layout.constant_shapes else self[f"{start}coef"][0]
+                found[name] = self[f"{start}coef"][0]
         return found
 
     def _coefficients(self, part: Part) -> Array:

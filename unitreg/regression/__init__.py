@@ -4,6 +4,7 @@ from unitreg.priors.prior import Prior
 from unitreg.regression.conditional import Conditional
 from unitreg.regression.layout import Layout, RandomEffects, Reported
 from unitreg.regression.likelihood import Likelihood
-from unitreg.regression.regression import Regression, specify
+from unitreg.regression.regression import Regression
+from unitreg.regression.specification import specify
 
 __all__ = ["Conditional", "Layout", "Likelihood", "Prior", "RandomEffects", "Regression", "Reported", "specify"]

@@ -52,7 +52,7 @@ class Conditional:
     def logccdf(self, y: Values) -> np.ndarray:
         """log P(Y > y)."""
         lower, upper = self.likelihood.bounds
-        above_lower = np.logaddexp(self._law.log_shares["interior"], self._log_share("one"))
+        above_lower = np.minimum(np.logaddexp(self._law.log_shares["interior"], self._log_share("one")), 0)
         outside = np.where(y >= upper, -np.inf, np.where(y == lower, above_lower, 0.0))
         return self._defined(np.where(self.likelihood.inside(y), np.minimum(self._tail(RIGHT, y), 0), outside))
 

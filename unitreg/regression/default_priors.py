@@ -1,29 +1,35 @@
 """Each parameter's prior: the user's, or its term's default on the scale that the family and the response set."""
 
-import math
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 
 from unitreg.errors import ModelError, suggestion
-from unitreg.priors.placement import OnPartialCorrelation, OnPositive, PlacedPrior
+from unitreg.families.domains import Real
+from unitreg.priors.placement import OnPartialCorrelation, PlacedPrior
 from unitreg.priors.prior import Prior, as_prior
 from unitreg.regression.design import Design
 from unitreg.regression.layout import Layout
-from unitreg.regression.likelihood import Likelihood
 from unitreg.terms.scaling import Scaling, median
 from unitreg.terms.term import PriorScale, RandomTerm
 
 _WIDTH = 2.5
+_ROWS_FOR_HEAVY_TAILS = 5  # a coefficient
 
 type GivenPriors = Mapping[str, Prior | str]
 
 
 def place_priors(
-    given: GivenPriors | None, design: Design, layout: Layout, scalings: Mapping[str, Scaling], typical: float
+    given: GivenPriors | None,
+    design: Design,
+    layout: Layout,
+    scalings: Mapping[str, Scaling],
+    typical: float,
+    spread: float,
 ) -> dict[str, PlacedPrior]:
-    """Every prior by its summary label. `typical` is the median response on the family's own scale."""
-    scales = {name: _scale(name, design, layout.likelihood, scalings[name], typical) for name in layout.fixed}
+    """Every prior by its summary label. `typical` and `spread` are as in `Regression`."""
+    scales = {name: _scale(name, design, layout, scalings[name], typical, spread) for name in layout.fixed}
     defaults: list[PlacedPrior] = []
     for name in layout.fixed:
         defaults += design.blocks[name].fixed.priors(scales[name], len(defaults))
@@ -42,23 +48,35 @@ def place_priors(
             )
         prior = as_prior(text)
         lower, upper = prior.support
-        if isinstance(priors[label], OnPositive) and lower < 0:
+        domain = priors[label].domain
+        if lower < domain.lower or upper > domain.upper:
+            examples = "Beta or Uniform" if domain.upper == 1 else "Gamma, LogNormal, HalfNormal or Exponential"
             raise ModelError(
-                f"{label} is positive, but its prior {prior} covers ({lower:g}, {upper:g}). "
-                "Use one such as Gamma, LogNormal, HalfNormal or Exponential."
+                f"{label} is {domain.words}, but its prior {prior} covers ({lower:g}, {upper:g}). "
+                f"Use one such as {examples}."
             )
         priors[label] = priors[label].replaced(prior)
     return priors
 
 
-def _scale(name: str, design: Design, likelihood: Likelihood, scaling: Scaling, typical: float) -> PriorScale:
-    role, centre, width, slope_width = "mass", 0.0, _WIDTH, _WIDTH
+def _scale(name: str, design: Design, layout: Layout, scaling: Scaling, typical: float, spread: float) -> PriorScale:
+    likelihood, block = layout.likelihood, design.blocks[name]
+    middle, inside = float(likelihood.link.forward(np.float64(typical))), likelihood.inside(design.y)
+    count = inside.sum() if design.weights is None else design.weights[inside].sum()
+    # With few rows only the priors bound the fit, and heavy tails would not.
+    heavy = bool(count >= _ROWS_FOR_HEAVY_TAILS * layout.n_fixed)
+    scale = PriorScale(0.0, _WIDTH, _WIDTH, 1.0, heavy, scaling, design.weights, most_for_level=2 * _WIDTH)
     if name == "mu":
-        role = "positive location" if likelihood.link.positive else "location"
-        centre = float(likelihood.link.forward(np.float64(typical)))
-    for shape in (shape for shape in likelihood.family.shapes if shape.name == name):
-        role, centre = "shape", shape.centre + shape.in_response_units * math.log(typical)
-        width, slope_width = shape.width, 1.0
-    if (offset := design.blocks[name].offset) is not None:
-        centre -= median(offset, design.weights)
-    return PriorScale(role, centre, width, slope_width, scaling, design.weights)
+        # The linked responses' spread bounds a slope, unless censoring hides some of it. Under a positive link a fit
+        # can follow the smallest responses, and be far steeper than least squares.
+        slope_width = _WIDTH * (4 if likelihood.link.positive else 1)
+        heavy = heavy and (likelihood.link.positive or design.censoring is not None)
+        scale = PriorScale(middle, _WIDTH * spread, slope_width * spread, spread, heavy, scaling, design.weights)
+        scale = replace(scale, positive=likelihood.link.positive)
+    elif shape := likelihood.auxiliary.get(name):
+        centre, width = shape.ordinary(typical), shape.width
+        if shape.domain is Real:  # a cut point, on mu's predictor
+            centre, width = middle + centre, width * spread
+        scale = replace(scale, centre=centre, width=width, slope_width=_WIDTH if heavy else 1.0, most_for_level=_WIDTH)
+        scale = replace(scale, domain=shape.domain)
+    return scale if block.offset is None else replace(scale, centre=scale.centre - median(block.offset, design.weights))

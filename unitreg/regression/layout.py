@@ -13,6 +13,7 @@ import numpy as np
 
 from unitreg.errors import ModelError
 from unitreg.families import NUMPY, Namespace
+from unitreg.families.domains import Domain, Positive, Real
 from unitreg.families.namespace import Array
 from unitreg.regression.likelihood import Likelihood
 from unitreg.terms.blocks import Block
@@ -100,9 +101,13 @@ class Reported:
     """One row of a summary."""
 
     label: str
-    role: str  # "coefficient"; "shape" or "sd", which are exp of their entry; "correlation"; "derived"
+    role: str  # "coefficient"; "shape", which has no formula; "sd"; "correlation"; "derived"
     predictor: str
     index: int | None  # the entry of the flat vector that alone determines it, if there is one
+    domain: Domain = Real
+
+    def natural(self, entry: Array) -> Array:
+        return self.domain.natural(NUMPY, entry)[0]
 
 
 def split(values: Array, where: slice, length: int) -> list[Array]:
@@ -141,7 +146,7 @@ class Layout:
             RandomEffects(name, position, term, sds, logits, self._reserve(len(term.effects) * len(term.levels)))
             for name, position, term, sds, logits in random
         )
-        self.constant_shapes = tuple(name for name in likelihood.shape_names if not blocks[name].modelled)
+        self.constant_shapes = tuple(name for name in likelihood.auxiliary if not blocks[name].modelled)
         self.reported = tuple(self._reported(blocks))
         self.labels = tuple(row.label for row in self.reported)
         for label, count in Counter(self.labels).items():
@@ -204,14 +209,14 @@ class Layout:
     def _reported(self, blocks: Mapping[str, Block]) -> Iterator[Reported]:
         for name, where in self.fixed.items():
             if name in self.constant_shapes:
-                yield Reported(name, "shape", name, where.start)
+                yield Reported(name, "shape", name, where.start, self.likelihood.auxiliary[name].domain)
                 continue
             for index, label in enumerate(blocks[name].labels, where.start):
                 yield Reported(prefix(name) + label, "coefficient", name, index)
-        for name in self.likelihood.family.derived:
+        for name in self.likelihood.derived_names:
             yield Reported(name, "derived", "mu", None)
         for effects in self.terms:
             for index, label in enumerate(effects.term.sd_labels, effects.log_sds.start):
-                yield Reported(prefix(effects.predictor) + label, "sd", effects.predictor, index)
+                yield Reported(prefix(effects.predictor) + label, "sd", effects.predictor, index, Positive)
             for label in effects.correlation_labels:
                 yield Reported(label, "correlation", effects.predictor, None)

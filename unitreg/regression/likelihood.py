@@ -7,10 +7,21 @@ from functools import cached_property, reduce
 
 import numpy as np
 
-from unitreg.families import LINKS, Family, Link, Namespace, Point
+from unitreg.families import LINKS, Family, Link, Namespace, Point, Shape
+from unitreg.families.domains import Real
 from unitreg.families.namespace import Array
 
 MASSES = ("zero", "one")
+GAP = "cut_gap"
+CUTS = {
+    shape.name: shape
+    for shape in (
+        Shape("zero_cut", -2.0, 2.5, domain=Real),
+        Shape("one_cut", 2.0, 2.5, domain=Real),
+        Shape(GAP, 1.5, 1.5),
+    )
+}
+"""The centres of the cut points' priors are relative to the linked median response."""
 
 
 @dataclass(frozen=True)
@@ -22,10 +33,27 @@ class Likelihood:
     tau: float | None
     bounds: tuple[float, float]
     masses: tuple[str, ...] = ()
+    ordered: bool = False  # whether the masses come from cut points on mu's predictor
 
     @property
     def predictors(self) -> tuple[str, ...]:
-        return ("mu", *self.shape_names, *self.masses)
+        return ("mu", *self.auxiliary, *(() if self.ordered else self.masses))
+
+    @property
+    def auxiliary(self) -> dict[str, Shape]:
+        """The shapes and the cut points. Of two cut points the upper is kept above the lower by a positive gap."""
+        names = [f"{mass}_cut" for mass in self.masses[:1]] + [GAP] * (len(self.masses) > 1)
+        return {shape.name: shape for shape in (*self.family.shapes, *(CUTS[name] for name in names if self.ordered))}
+
+    @property
+    def derived_names(self) -> tuple[str, ...]:
+        return (*self.family.derived, *["one_cut"] * (GAP in self.auxiliary))
+
+    def derived(self, xp: Namespace, eta: Mapping[str, Array], typical: float) -> dict[str, Array]:
+        """The further quantities to report, given the auxiliary predictors and the median response."""
+        shapes = [shape.domain.natural(xp, eta[shape.name])[0] for shape in self.family.shapes]
+        found = {name: function(typical, *shapes) for name, function in self.family.derived.items()}
+        return found | ({"one_cut": eta["zero_cut"] + xp.exp(eta[GAP])} if GAP in self.auxiliary else {})
 
     @property
     def shape_names(self) -> tuple[str, ...]:
@@ -68,16 +96,28 @@ class Likelihood:
 
     def arguments(self, xp: Namespace, eta: Mapping[str, Array]) -> tuple[Point, tuple[Point, ...]]:
         """The family's `mu` and shapes."""
-        shapes = tuple(LINKS["log"].inverse(xp, eta[name]) for name in self.shape_names)
+        shapes = tuple(LINKS[shape.domain.link].inverse(xp, eta[shape.name]) for shape in self.family.shapes)
         return self.link.inverse(xp, eta["mu"]), shapes
 
     def log_shares(self, xp: Namespace, eta: Mapping[str, Array]) -> dict[str, Array]:
         """The log probabilities of the point masses and of the "interior" between them."""
         if not self.masses:
             return {"interior": 0.0}
+        if self.ordered:
+            return self._ordered_shares(xp, eta)
         log_odds = reduce(lambda a, b: log_add(xp, a, b), (eta[mass] for mass in self.masses))
         interior = -xp.softplus(log_odds)
         return {"interior": interior} | {mass: eta[mass] + interior for mass in self.masses}
+
+    def _ordered_shares(self, xp: Namespace, eta: Mapping[str, Array]) -> dict[str, Array]:
+        """P(lower bound) = expit(zero_cut − η), and P(upper bound) = expit(η − one_cut)."""
+        cuts, interior = {mass: eta.get(f"{mass}_cut") for mass in self.masses}, 0.0
+        if GAP in eta:
+            gap = xp.exp(eta[GAP])
+            cuts["one"], interior = eta["zero_cut"] + gap, xp.log(-xp.expm1(-gap))
+        logits = {mass: cut - eta["mu"] if mass == MASSES[0] else eta["mu"] - cut for mass, cut in cuts.items()}
+        rests = {mass: -xp.softplus(logit) for mass, logit in logits.items()}
+        return {"interior": sum(rests.values(), interior)} | {mass: -xp.softplus(-logits[mass]) for mass in logits}
 
 
 @dataclass(frozen=True)

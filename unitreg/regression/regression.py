@@ -1,27 +1,25 @@
 """A regression, fully specified: its rows, likelihood, parameters and priors."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from unitreg.errors import ModelError, option
-from unitreg.families import NUMPY
-from unitreg.formulas.shared_terms import same_terms
+from unitreg.families import NUMPY, Namespace
+from unitreg.families.namespace import Array
 from unitreg.priors.placement import OnSmallest, PlacedPrior
 from unitreg.regression.conditional import Conditional
 from unitreg.regression.default_priors import GivenPriors, place_priors
-from unitreg.regression.design import Design, build_design
+from unitreg.regression.design import Design
 from unitreg.regression.layout import Layout, prefix, split
 from unitreg.regression.likelihood import MASSES, Likelihood
-from unitreg.regression.response import checked_likelihood, with_masses
-from unitreg.tables.censoring import Censored
-from unitreg.tables.sources import Table
 from unitreg.terms.blocks import Block
-from unitreg.terms.scaling import Scaling, median
+from unitreg.terms.scaling import Scaling, median, spread
 
 _NUMBERS_AT_ONCE = 2_000_000
+_MOST_SPREAD = {False: 1e4, True: 1e12}  # in ordinary amounts, by whether the link is a positive one
 
 
 @dataclass(frozen=True)
@@ -34,6 +32,7 @@ class Regression:
     scalings: Mapping[str, Scaling]
     priors: Mapping[str, PlacedPrior]
     typical: float  # the median of the interior responses, on the family's own scale
+    spread: float  # how much mu's predictor may vary: that of the linked responses, or an ordinary amount if more
 
     @classmethod
     def of(cls, design: Design, likelihood: Likelihood, priors: GivenPriors | None = None) -> "Regression":
@@ -46,10 +45,13 @@ class Regression:
             for name, block in design.blocks.items()
             if name in likelihood.predictors
         }
-        layout = Layout(likelihood, design.blocks)
-        return cls(
-            design, likelihood, layout, scalings, place_priors(priors, design, layout, scalings, typical), typical
-        )
+        offset = design.blocks["mu"].offset
+        linked = likelihood.link.forward(likelihood.rescale(design.y[interior])[0])
+        most = unit * _MOST_SPREAD[likelihood.link.positive]
+        linked = np.clip(linked - (0.0 if offset is None else offset[interior]), -1e3 * most, 1e3 * most)
+        size = float(np.clip(spread(linked, weights), unit, most))
+        bare = cls(design, likelihood, Layout(likelihood, design.blocks), scalings, {}, typical, size)
+        return replace(bare, priors=place_priors(priors, design, bare.layout, scalings, typical, size))
 
     def take(self, positions: np.ndarray) -> "Regression":
         """The same model and priors on some of the rows."""
@@ -67,21 +69,22 @@ class Regression:
         eta = self.layout.predictors(blocks, values, groups, seed)
         return Conditional(self.likelihood, eta)
 
+    def derived(self, xp: Namespace, values: Array) -> dict[str, Array]:
+        """The likelihood's derived quantities, at the covariates' means."""
+        names = self.likelihood.auxiliary if self.likelihood.derived_names else {}
+        at_means = {name: values[..., self.layout.fixed[name]] @ self.scalings[name].means for name in names}
+        return self.likelihood.derived(xp, at_means, self.typical) if names else {}
+
     @np.errstate(over="ignore", invalid="ignore")
     def report(self, values: np.ndarray) -> np.ndarray:
         """The quantities of `layout.reported` on their natural scales, along the last axis."""
-        found = {}
-        if self.likelihood.family.derived:
-            at_means = [values[..., self.layout.fixed[n]] @ self.scalings[n].means for n in self.likelihood.shape_names]
-            for name, function in self.likelihood.family.derived.items():
-                found[name] = function(self.typical, *np.exp(at_means))
+        found = self.derived(NUMPY, values)
         for term in self.layout.terms:
             correlations = term.structure.correlations(NUMPY, split(values, term.correlations, 1))
             found |= {label: r[..., 0] for label, r in zip(term.correlation_labels, correlations, strict=True)}
         for row in self.layout.reported:
             if row.index is not None:
-                entry = values[..., row.index]
-                found[row.label] = entry if row.role == "coefficient" else np.exp(entry)
+                found[row.label] = row.natural(values[..., row.index])
         return np.stack([found[label] for label in self.layout.labels], axis=-1)
 
     @property
@@ -126,44 +129,3 @@ class Regression:
                 "coefficients give one. Keep the intercept in the formula, or use " + option("link", "log") + "."
             )
         return found.x / scaling.spreads / (scaled @ found.x).mean()
-
-
-def specify(
-    formula: str | Sequence[str],
-    data: Table,
-    family: str,
-    *,
-    tau: float | None = None,
-    link: str | None = None,
-    priors: GivenPriors | None = None,
-    bounds: tuple[float, float] | None = None,
-    inflated: bool = False,
-    weights: str | None = None,
-    censored: Censored = None,
-) -> Regression:
-    """Check a user's description of a model, and build it."""
-    likelihood = checked_likelihood(family, tau, link, bounds)
-    if inflated not in (True, False):
-        raise ModelError(f"inflated must be True or False, not {inflated!r}.")
-    submodels = (*likelihood.shape_names, *(MASSES if inflated else ()))
-    design = build_design(formula, data, submodels=submodels, weights=weights, censored=censored)
-    regression = Regression.of(design, with_masses(likelihood, design, inflated), priors)
-    if likelihood.link.positive:
-        _ = regression.rising  # refuses a design that no coefficients make positive
-    return regression
-
-
-def at_quantile(regression: Regression, tau: float, priors: GivenPriors, constant_shape: bool) -> Regression:
-    """The same model for another quantile, with `mu`'s terms in the shape too unless it is to be constant."""
-    design, recipe, likelihood = regression.design, regression.design.recipe, regression.likelihood
-    tau = checked_likelihood(likelihood.family.name, tau, None, None).tau or 0.5
-    shape = likelihood.shape_names[0]
-    if not (constant_shape or design.blocks[shape].modelled):
-        rebuilt = recipe.with_formula(same_terms(shape, recipe.formulas[0]), design.frame)
-        design = replace(rebuilt, n_dropped=design.n_dropped, kept=design.kept)
-        if shape in priors:
-            raise ModelError(
-                f"fit_quantiles gives {shape} a sub-model, so the prior on a constant {shape} does not apply. "
-                "Leave it out, or pass constant_shape=True."
-            )
-    return Regression.of(design, replace(likelihood, tau=tau), priors)

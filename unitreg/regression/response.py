@@ -2,7 +2,7 @@
 
 import math
 import numbers
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -15,11 +15,25 @@ from unitreg.regression.likelihood import MASSES, Likelihood
 _POSITIVE_RANGE = (1e-100, 1e100)  # for the median; squares of its reciprocal must stay representable
 
 
-def checked_likelihood(family: str, tau: float | None, link: str | None, bounds: Sequence[float] | None) -> Likelihood:
-    """The likelihood that these options describe, as yet without point masses."""
-    chosen = get_family(family)
+def checked_likelihood(
+    family: str,
+    tau: float | None,
+    link: str | None,
+    bounds: Sequence[float] | None,
+    shapes: str | None = None,
+    named: Collection[str] = (),
+) -> Likelihood:
+    """The likelihood that these options describe, as yet without point masses.
+
+    Unless `shapes` says, the family's form is the one whose shapes the user has `named`, or else the link's default.
+    """
+    chosen = get_family(family, shapes)
     link = chosen.links[0] if link is None else link
     require_choice(f"link for the {chosen.name} family", link, chosen.links)
+    if shapes is None:
+        forms = (chosen, *chosen.other_forms)
+        spoken_of = (form for form in forms if any(shape.name in named for shape in form.shapes))
+        chosen = next(spoken_of, next((form for form in forms if link in form.default_links), chosen))
     if tau is not None and not chosen.has_tau:
         raise ModelError(
             f"The {chosen.name} family models the {chosen.location} and takes no tau. "

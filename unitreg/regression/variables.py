@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from unitreg.families import Namespace
+from unitreg.families.domains import Domain, Real
 from unitreg.families.namespace import Array
 from unitreg.regression.design import Design
 from unitreg.regression.layout import Layout, RandomEffects, Reported, prefix
@@ -23,22 +24,22 @@ class Variable:
     indices: tuple[int, ...]
     dim: str | None
     labels: tuple[str, ...]
+    domain: Domain
     terms: tuple[RandomEffects, ...] = ()  # those whose correlations or effects it holds
 
     def entries(self, xp: Namespace, value: Array) -> Array:
         """The flat vector's entries for a value, along the last axis."""
         if self.role == "correlation":
             return xp.stack([x for structure, own in self._by_term(value) for x in structure.logits(xp, own)])
-        value = value if self.dim else value[..., None]
-        return xp.log(value) if self.role in ("shape", "sd") else value
+        return self.domain.linked(xp, value if self.dim else value[..., None])
 
     def value(self, xp: Namespace, entries: Array) -> tuple[Array, Array]:
         """The inverse of `entries`, and its log Jacobian."""
         if self.role == "correlation":
             found = [r for structure, own in self._by_term(entries) for r in structure.correlations(xp, own)]
             return xp.stack(found), sum(structure.log_jacobian(xp, own) for structure, own in self._by_term(entries))
-        value, jacobian = (xp.exp(entries), entries.sum(axis=-1)) if self.role in ("shape", "sd") else (entries, 0.0)
-        return value if self.dim else value[..., 0], jacobian
+        value, jacobian = self.domain.natural(xp, entries)
+        return value if self.dim else value[..., 0], xp.asarray(jacobian).sum()
 
     def _by_term(self, array: Array) -> list[tuple[Structure, list[Array]]]:
         each = (array[..., position] for position in range(len(self.indices)))
@@ -48,15 +49,17 @@ class Variable:
 def variables(layout: Layout) -> dict[str, Variable]:
     """By name, the variables that between them determine the flat vector."""
     correlations = (index for term in layout.terms for index in range(layout.size)[term.correlations])
-    rows: dict[tuple[str, str, str | None], dict[int, str]] = {}
+    rows: dict[tuple[str, str, str | None, Domain], dict[int, str]] = {}
     for row in (row for row in layout.reported if row.role != "derived"):
         name, dim, label = place(row)
-        rows.setdefault((name, row.role, dim), {})[next(correlations) if row.index is None else row.index] = label
+        rows.setdefault((name, row.role, dim, row.domain), {})[
+            next(correlations) if row.index is None else row.index
+        ] = label
     if layout.terms:
-        rows[EFFECT, EFFECT, f"{EFFECT}_term"] = dict(enumerate(layout.effect_labels, layout.n_global))
+        rows[EFFECT, EFFECT, f"{EFFECT}_term", Real] = dict(enumerate(layout.effect_labels, layout.n_global))
     return {
-        name: Variable(name, role, tuple(found), dim, tuple(found.values()), layout.terms)
-        for (name, role, dim), found in rows.items()
+        name: Variable(name, role, tuple(found), dim, tuple(found.values()), domain, layout.terms)
+        for (name, role, dim, domain), found in rows.items()
     }
 
 

@@ -10,6 +10,7 @@ import pandas as pd
 
 from unitreg.errors import UnitregWarning, message_of, warn
 from unitreg.regression import Regression
+from unitreg.regression.specification import FEWEST_AT_BOUND, rows_at
 
 _WIDTH = 100
 _FORMATS = {"ess_bulk": ".0f", "ess_tail": ".0f", "r_hat": ".3f", "z": ".2f", "p_value": ".3g"}
@@ -92,6 +93,8 @@ def model_facts(regression: Regression) -> dict[str, list[str]]:
     family = likelihood.family
     location = f"{likelihood.tau:g}-quantile" if family.has_tau else family.location
     about = f"{family.name}; mu is the {location}, with the {likelihood.link.name} link"
+    if family.form:
+        about += f"; {family.form} shapes"
     if likelihood.bounds != (0, family.upper):
         about += "; bounds {:g} to {:g}".format(*likelihood.bounds)
     used = [f"{len(design.y):,} used"]
@@ -106,8 +109,21 @@ def model_facts(regression: Regression) -> dict[str, list[str]]:
         if design.censoring is not None and (count := (design.censoring == side).sum()):
             used.append(f"{count:,} {name}-censored")
     facts = {"Formula": list(design.recipe.formulas), "Family": [about], "Rows": [", ".join(used)]}
+    if likelihood.masses:
+        facts["Masses"] = [_describe_mass(regression, mass) for mass in likelihood.masses]
     groups = {f"{term.name} ({len(term.levels):,})": None for term in regression.layout.terms if term.grouped}
     return facts | ({"Groups": [", ".join(groups)]} if groups else {})
+
+
+def _describe_mass(regression: Regression, mass: str) -> str:
+    design, likelihood = regression.design, regression.likelihood
+    chance = f"P({design.recipe.response} = {likelihood.bound(mass):g})"
+    if likelihood.ordered:
+        return f"{chance} = expit({'zero_cut − η' if mass == 'zero' else 'η − one_cut'}), where η is mu's predictor"
+    if design.blocks[mass].modelled:
+        return f"{chance} follows the formula for {mass}"
+    few = rows_at(design, likelihood, mass) < FEWEST_AT_BOUND
+    return f"{chance} is constant" + f", since fewer than {FEWEST_AT_BOUND} rows lie there" * few
 
 
 def _formatted(

@@ -44,7 +44,7 @@ def fit_distribution(values: Sequence[float] | np.ndarray | pd.Series, name: str
     column = sample.name if isinstance(sample.name, str) and sample.name.isidentifier() else "y"
     family = TEXTBOOK[name].family
     link = next(link for link in family.links if not LINKS[link].positive)
-    regression = specify(f"`{column}` ~ 1", sample.to_frame(column), family.name, link=link)
+    regression = specify(f"`{column}` ~ 1", sample.to_frame(column), family.name, link=link, shapes=family.form)
     if regression.design.n_dropped:
         warn(f"{regression.design.n_dropped:,} of the values are missing and were left out.", DataWarning)
     fit = DistributionFit(regression, maximise(regression), name)

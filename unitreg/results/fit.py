@@ -371,10 +371,11 @@ class Fit(Result):
         notes = [_describe_intervals(table.attrs["level"], methods)]
         if likelihood.masses:
             notes.append(
-                "mu and its coefficients describe the continuous part alone; predictions are of the whole "
-                f"mixture. The rows {' and '.join(f'{mass}_*' for mass in likelihood.masses)} are log odds "
-                "of a point mass against that part."
+                "mu and its coefficients describe the continuous part alone; predictions are of the whole mixture."
             )
+        if likelihood.masses and not likelihood.ordered:
+            rows = " and ".join(f"{mass}_*" for mass in likelihood.masses)
+            notes[-1] += f" The rows {rows} are log odds of a point mass against that part."
         notes += [f"{name} is taken at the median response." for name in likelihood.family.derived if name in methods]
         if self.converged:
             notes.append(self._convergence_note())

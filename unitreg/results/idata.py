@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -29,7 +29,7 @@ def tree(groups: Mapping[str, "xr.Dataset"]) -> "xr.DataTree":
     return kind.from_dict({name: group.assign_attrs(attrs) for name, group in groups.items()})
 
 
-def prior_tree(regression: Regression, values: np.ndarray, seed: Any = None) -> "xr.DataTree":
+def prior_tree(regression: Regression, values: np.ndarray, seed: int | None = None) -> "xr.DataTree":
     """The groups `prior`, `prior_predictive` and `observed_data` for prior draws `values` (draws, size).
 
     The last two hold at most 5,000 observations, evenly spaced through the rows.
@@ -54,21 +54,21 @@ def parameter_groups(regression: Regression, values: np.ndarray, name: str) -> d
 
 def parameters(layout: Layout, by_label: Mapping[str, np.ndarray]) -> "xr.Dataset":
     """Arrays (chain, draw) under summary labels, gathered into the variables that `to_pymc()` also has."""
-    arrays: dict[str, Any] = {}
+    arrays: dict[str, list[np.ndarray]] = defaultdict(list)
     dims, coords = {}, defaultdict(list)
     for row in (row for row in layout.reported if row.label in by_label):
         variable, dim, coordinate = place(row)
-        if dim is None:
-            arrays[variable] = by_label[row.label]
-        else:
-            arrays.setdefault(variable, []).append(by_label[row.label])
+        arrays[variable].append(by_label[row.label])
+        if dim is not None:
             dims[variable] = dim
             coords[dim].append(coordinate)
-    return by_draw({n: np.stack(v, axis=-1) if n in dims else v for n, v in arrays.items()}, dims, coords)
+    return by_draw({n: np.stack(v, axis=-1) if n in dims else v[0] for n, v in arrays.items()}, dims, coords)
 
 
 def by_draw(
-    arrays: Mapping[str, np.ndarray], dims: Mapping[str, str] | None = None, coords: Mapping[str, Any] | None = None
+    arrays: Mapping[str, np.ndarray],
+    dims: Mapping[str, str] | None = None,
+    coords: Mapping[str, list[str] | np.ndarray] | None = None,
 ) -> "xr.Dataset":
     """Arrays whose axes are chain, draw and, if they are in `dims`, one more."""
     import xarray as xr

@@ -7,6 +7,8 @@ import numpy as np
 import pandas as pd
 
 from unitreg.errors import ModelError, require_choice, require_count
+from unitreg.families import NUMPY
+from unitreg.families.domains import Real
 from unitreg.inference import Optimum, profile_interval, profile_loglik
 from unitreg.predictions.arguments import Numbers, checked_numbers
 from unitreg.predictions.uncertainty import DeltaMethod
@@ -80,13 +82,14 @@ class MLFit(Fit):
     def _profile(self, label: str, points: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
         rows = {row.label: row for row in self.regression.layout.reported if row.index is not None}
         require_choice("parameter to profile", label, rows)
-        index, logged = self._labels.index(label), rows[label].role == "shape"
+        index, domain = self._labels.index(label), rows[label].domain
         if points is None:
             linked = self._profile_grid(index)
-            points = np.exp(linked) if logged else linked
-        elif not (np.isfinite(points) & ((points > 0) | (not logged))).all():
-            raise ModelError(f"points for {label} must be finite{' and positive' if logged else ''}.")
-        linked = np.log(points) if logged else points
+            points = rows[label].natural(linked)
+        elif ((points > domain.lower) & (points < domain.upper)).all():
+            linked = domain.linked(NUMPY, points)
+        else:
+            raise ModelError(f"points for {label} must be finite{'' if domain is Real else f' and {domain.words}'}.")
         return points, profile_loglik(self.regression, self.optimum, index, linked)
 
     def _profile_grid(self, index: int) -> np.ndarray:
@@ -94,8 +97,8 @@ class MLFit(Fit):
         centre = self.point[index]
         if index in self.optimum.limits:  # the estimate is far out, so start from where the likelihood moves
             row = next(row for row in self.regression.layout.reported if row.index == index)
-            shape = {s.name: s for s in self.regression.likelihood.family.shapes}.get(row.predictor)
-            ordinary = shape.centre + shape.in_response_units * np.log(self.regression.typical) if shape else 0.0
+            shape = self.regression.likelihood.auxiliary.get(row.predictor)
+            ordinary = shape.ordinary(self.regression.typical) if shape else 0.0
             centre = next((end for end in (lower, upper) if np.isfinite(end)), ordinary)
         first, last = np.nan_to_num([lower, upper], neginf=centre - _OPEN_REACH, posinf=centre + _OPEN_REACH)
         return np.linspace(first, last, PROFILE_POINTS)

@@ -7,6 +7,7 @@ import pandas as pd
 from scipy import special
 
 from unitreg.errors import require_choice
+from unitreg.families import NUMPY
 from unitreg.inference import Optimum
 from unitreg.predictions.arguments import checked_level
 from unitreg.regression import Regression
@@ -55,10 +56,8 @@ def summary(
             table[row.label], entries = _derived(regression, optimum, number, ends, level)
         else:
             estimate, se, entries = optimum.limits.get(row.index, point[row.index]), errors[row.index], [row.index]
-            if row.role == "shape":
-                table[row.label] = np.exp(estimate), np.exp(estimate) * se, *np.exp(ends[:, row.index])
-            else:
-                table[row.label] = estimate, se, *ends[:, row.index]
+            value, log_slope = row.domain.natural(NUMPY, estimate)
+            table[row.label] = value, np.exp(log_slope) * se, *row.natural(ends[:, row.index])
         methods[row.label] = "profile" if profiled.intersection(entries) else "wald"
 
     # A shape cannot be 0, and nor can a predictor that must be positive and is only its intercept.

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from unitreg.errors import DataError, ModelError
-from unitreg.families import TEXTBOOK
+from unitreg.families import TEXTBOOK, get_family
 from unitreg.inference.outcomes import Draws, Optimum
 from unitreg.regression import Prior, Regression
 from unitreg.regression.design import Recipe
@@ -67,6 +67,8 @@ def encode(state: State) -> dict[str, np.ndarray]:
         "link": likelihood.link.name,
         "bounds": likelihood.bounds if math.isfinite(likelihood.bounds[1]) else None,
         "masses": likelihood.masses,
+        "ordered": likelihood.ordered,
+        "shapes": likelihood.family.form,
         "labels": regression.layout.labels,
         "priors": {
             label: {"name": placed.prior.name, "arguments": placed.prior.arguments, "on": placed.on}
@@ -109,7 +111,9 @@ def _regression(about: Description, arrays: Arrays) -> Regression:
     kept = arrays.get("kept", design.kept).astype(bool)  # format 1 does not say which rows were left out
     _require(kept.ndim == 1 and kept.sum() == len(design), "the rows kept are not those saved")
     design = replace(design, n_dropped=int(about["n_dropped"]), kept=kept)
-    likelihood = checked_likelihood(about["family"], about["tau"], about["link"], about["bounds"])
+    form = get_family(about["family"], about.get("shapes")).form  # format 1 has only the textbook forms
+    likelihood = checked_likelihood(about["family"], about["tau"], about["link"], about["bounds"], form)
+    likelihood = replace(likelihood, ordered=bool(about.get("ordered")))
     regression = Regression.of(design, with_masses(likelihood, design, bool(about["masses"])))
     _require(list(regression.layout.labels) == about["labels"], "its formulas give other parameters")
     priors = {}

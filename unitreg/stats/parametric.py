@@ -1,6 +1,6 @@
 """A family at given parameter values."""
 
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,7 +16,7 @@ class Parametric(Distribution):
 
     _form: ClassVar[Form]
 
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
+    def __init__(self, *args: ArrayLike, **kwargs: ArrayLike) -> None:
         given = zip(self._form.parameters, self._form.bind(*args, **kwargs), strict=True)
         for parameter, value in given:
             setattr(self, parameter.name, parameter.checked(value)[()])

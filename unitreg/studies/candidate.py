@@ -8,11 +8,13 @@ import numpy as np
 import pandas as pd
 
 from unitreg.errors import DataError, ModelError, rows
+from unitreg.families import get_family
 from unitreg.formulas.parsing import UNKNOWN_OTHERS, as_texts, parse_formulas
 from unitreg.priors.prior import as_prior
 from unitreg.regression import Likelihood, Prior, Regression, specify
 from unitreg.regression.likelihood import MASSES
 from unitreg.regression.response import checked_likelihood
+from unitreg.regression.specification import named_parameters
 
 
 @dataclass(frozen=True)
@@ -27,11 +29,14 @@ class Candidate:
     priors: Mapping[str, Prior | str] = field(default_factory=dict)
     masses: tuple[str, ...] = ()
     textbook: str | None = None
+    shapes: str | None = None
 
     @cached_property
     def likelihood(self) -> Likelihood:
         """The likelihood, without its point masses."""
-        return checked_likelihood(self.family, self.tau, self.link, self.bounds)
+        return checked_likelihood(
+            self.family, self.tau, self.link, self.bounds, self.shapes, named_parameters(self.formula, self.priors)
+        )
 
     @cached_property
     def response(self) -> str:
@@ -49,9 +54,11 @@ class Candidate:
             self.family,
             tau=self.tau,
             link=self.link,
+            shapes=self.shapes,
             priors=self.priors,
             bounds=self.bounds,
             inflated=bool(self.masses),
+            constant_masses=True,  # so that every replicate has the same parameters
         )
 
     def template(self, covariates: pd.DataFrame) -> Regression:
@@ -82,7 +89,7 @@ class Candidate:
             "bounds": likelihood.bounds,
             "priors": {label: [prior.name, prior.arguments] for label, prior in priors.items()},
             "masses": self.masses,
-        }
+        } | ({} if likelihood.family is get_family(self.family) else {"shapes": likelihood.family.form})
 
 
 def stackable(regression: Regression, fitting: bool = False) -> bool:

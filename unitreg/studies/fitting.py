@@ -8,6 +8,7 @@ import pandas as pd
 from scipy import special
 
 from unitreg.errors import DataError, ModelError
+from unitreg.families import NUMPY
 from unitreg.inference import Optimum, maximise, maximise_many
 from unitreg.regression import Regression
 from unitreg.results import DistributionFit, MLFit
@@ -105,8 +106,10 @@ class Estimator:
             root[:, : optimum.root.shape[1]] = optimum.root
         estimates, errors = (quantities.of(values), np.linalg.norm(slopes(quantities.of, values, roots), axis=1))
         half = special.ndtri((1 + self.level) / 2) * errors * np.array([-1.0, 1.0])[:, None, None]
-        logged = quantities.logged & (self.interval != "symmetric")
-        ends = np.where(logged, estimates * np.exp(half / estimates), estimates + half)
+        ends = estimates + half
+        for j, domain in enumerate(quantities.domains if self.interval != "symmetric" else ()):
+            linked = domain.linked(NUMPY, estimates[:, j])
+            ends[..., j] = domain.natural(NUMPY, linked + half[..., j] / np.exp(domain.natural(NUMPY, linked)[1]))[0]
         found = np.stack([estimates, errors, *ends, np.full_like(errors, STATUSES.index(REGULAR))], axis=-1)
         for i, optimum in enumerate(optima):
             if optimum.problems:

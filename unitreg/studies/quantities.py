@@ -7,7 +7,8 @@ from functools import partial
 
 import numpy as np
 
-from unitreg.families import TEXTBOOK
+from unitreg.families import NUMPY, TEXTBOOK
+from unitreg.families.domains import Domain, Real
 from unitreg.regression import Regression, Reported
 from unitreg.regression.layout import prefix
 from unitreg.results.distribution_fit import converted
@@ -22,18 +23,18 @@ class Quantities:
 
     labels: tuple[str, ...]
     of: Callable[[np.ndarray], np.ndarray]  # from flat vectors, along the last axis
-    logged: np.ndarray  # whose Wald intervals are made on the log scale
+    domains: tuple[Domain, ...]  # on whose linked scales Wald intervals are made
     textbook: str | None
 
     @classmethod
     def for_model(cls, candidate: Candidate, regression: Regression) -> "Quantities":
         if candidate.textbook is None:
             rows = _recorded(regression)
-            logged = np.array([row.role == "shape" for row in rows])
-            return cls(tuple(row.label for row in rows), partial(_reported, regression), logged, None)
+            domains = tuple(row.domain for row in rows)
+            return cls(tuple(row.label for row in rows), partial(_reported, regression), domains, None)
         form = TEXTBOOK[candidate.textbook]
         of = partial(converted, form, regression.likelihood.link)
-        return cls(form.parameters, of, np.array(False), candidate.textbook)
+        return cls(form.parameters, of, (Real,) * len(form.parameters), candidate.textbook)
 
 
 def true_values(truth: Truth, true: Regression, candidate: Candidate, regression: Regression) -> list[float]:
@@ -59,7 +60,7 @@ def _true_value(truth: Truth, true: Regression, fitted: Regression, row: Reporte
     if row.role != "coefficient":
         return math.nan
     if row.predictor in true.layout.constant_shapes:
-        constant = math.log(truth.parameters[row.predictor])
+        constant = ours.auxiliary[row.predictor].domain.linked(NUMPY, truth.parameters[row.predictor])
         return constant if row.label == f"{prefix(row.predictor)}Intercept" else 0.0
     # A term that the truth lacks has the value 0, provided that it does not stand in for a missing one.
     labels = (set(model.design.blocks[row.predictor].labels) for model in (true, fitted))

@@ -13,6 +13,8 @@ from unitreg.errors import ModelError, require_choice, some
 from unitreg.families import LINKS, NUMPY, TEXTBOOK, get_family
 from unitreg.regression import Prior, RandomEffects, Regression
 from unitreg.regression.likelihood import MASSES
+from unitreg.regression.response import checked_likelihood
+from unitreg.regression.specification import named_parameters
 from unitreg.studies.candidate import Candidate, stackable
 from unitreg.studies.covariates import Covariates, Source
 from unitreg.studies.textbook import link_values
@@ -25,6 +27,7 @@ class Changes(TypedDict, total=False):
     family: str
     tau: float | None
     link: str | None
+    shapes: str | None
     priors: Mapping[str, Prior | str]
 
 
@@ -33,7 +36,7 @@ class Truth:
 
     Parameters
     ----------
-    formula, family, tau, link, bounds
+    formula, family, tau, link, shapes, bounds
         As for ``Model``. The response is a plain name.
     parameters : dict
         The true values by summary label, such as ``{"Intercept": 0.5, "x": 1, "theta": 5}``.
@@ -52,11 +55,15 @@ class Truth:
         *,
         tau: float | None = None,
         link: str | None = None,
+        shapes: str | None = None,
         bounds: tuple[float, float] | None = None,
     ) -> None:
         self.parameters = _checked(parameters)
         masses = tuple(mass for mass in MASSES if f"{mass}_Intercept" in self.parameters)
-        self.model = Candidate(formula, family, tau, link, bounds, masses=masses)
+        shapes = checked_likelihood(
+            family, tau, link, bounds, shapes, named_parameters(formula, parameters)
+        ).family.form
+        self.model = Candidate(formula, family, tau, link, bounds, masses=masses, shapes=shapes)
         if math.isinf(self.model.likelihood.bounds[1]) and "one" in masses:
             raise ModelError(f"The {family} family has no upper bound, so leave out one_Intercept.")
         self.covariates = Covariates(covariates)
@@ -100,6 +107,7 @@ class Truth:
             family=family.name if own.textbook else name,
             tau=changes.get("tau", true.tau if family.has_tau else None),
             link=changes.get("link", true.link.name if true.link.name in family.links else None),
+            shapes=changes.get("shapes", family.form if own.textbook else own.shapes if name == own.family else None),
             bounds=own.bounds if math.isfinite(family.upper) else None,
             priors=changes.get("priors", own.priors),
             textbook=name if own.textbook else None,
@@ -120,13 +128,10 @@ class Truth:
                 f"{', '.join(self.parameters)}."
             )
         values = np.zeros(layout.size)
-        for row in layout.reported:
-            if row.role == "coefficient":
-                values[row.index] = self.parameters[row.label]
-            elif row.index is not None and self.parameters[row.label] <= 0:
-                raise ModelError(f"{row.label} must be positive, not {self.parameters[row.label]:g}.")
-            elif row.index is not None:
-                values[row.index] = math.log(self.parameters[row.label])
+        for row in (row for row in layout.reported if row.index is not None):
+            if not row.domain.lower < (value := self.parameters[row.label]) < row.domain.upper:
+                raise ModelError(f"{row.label} must be {row.domain.words}, not {value:g}.")
+            values[row.index] = row.domain.linked(NUMPY, value)
         for term in layout.terms:
             values[term.correlations] = self._partial_correlation_logits(term)
         return values

@@ -5,15 +5,16 @@ from typing import Self
 
 import numpy as np
 
+from unitreg.families.domains import Positive, Real, Share
 from unitreg.formulas.design_matrix import INTERCEPT, ColumnBuilder
 from unitreg.formulas.predictors import Predictor
-from unitreg.priors.placement import AtMeans, OnPositive, OnSmallest, PlacedPrior
+from unitreg.priors.placement import AtMeans, OnPositive, OnShare, OnSmallest, PlacedPrior
 from unitreg.priors.prior import Prior
 from unitreg.terms.matrices import Dense, Ones
 from unitreg.terms.scaling import usual_departure
 from unitreg.terms.term import KINDS, PriorScale, Term
 
-_WIDEST_SHAPE = 2.5
+_NU = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,19 +45,27 @@ class FixedTerm(Term):
 
     def priors(self, scale: PriorScale, first: int) -> list[PlacedPrior]:
         """The default priors of the coefficients, which start at entry `first`."""
-        scaling = scale.scaling
-        if scale.role == "shape" and isinstance(self.matrix, Ones):
-            return [OnPositive(Prior("LogNormal", mu=scale.centre, sigma=scale.width), first)]
+        scaling, normal = scale.scaling, {"mu": scale.centre, "sigma": scale.width}
+        if scale.domain and isinstance(self.matrix, Ones):
+            return [
+                {
+                    Real: PlacedPrior(Prior("Normal", **normal), first),
+                    Positive: OnPositive(Prior("LogNormal", **normal), first),
+                    Share: OnShare(Prior("Beta", alpha=1, beta=1), first),
+                }[scale.domain]
+            ]
         # Nearly collinear columns, such as a year and its square, need large coefficients that cancel.
         widening = np.sqrt(np.maximum(scaling.collinearity(scale.weights) / 4, 1))
-        sigmas, found = scale.slope_width * widening * scaling.unit / scaling.spreads, []
-        for j, sigma in enumerate(sigmas):
-            if scale.role == "shape":
-                # Only this prior bounds the shape of a level that `mu` fits exactly, however rare the level.
-                sigma /= max(sigma * usual_departure(self.matrix.X[:, j], scale.weights) / _WIDEST_SHAPE, 1)
-            found.append(PlacedPrior(Prior("Normal", mu=scale.centre * scaling.level[j] + 0.0, sigma=sigma), first + j))
-        if self.has_intercept and scale.role == "positive location":
-            found[0] = OnSmallest(Prior("Gamma", alpha=2, beta=1 / scaling.unit), first)
+        found = []
+        for j, sigma in enumerate(scale.slope_width * widening / scaling.spreads):
+            mu, heavy = scale.centre * scaling.level[j] + 0.0, scale.heavy_tails
+            if scale.most_for_level and (departure := usual_departure(self.matrix.X[:, j], scale.weights)):
+                # Only this prior bounds the shape of a level that `mu` fits exactly, or a mass that a level lacks.
+                sigma, heavy = min(sigma, scale.most_for_level * widening[j] / departure), False
+            prior = Prior("StudentT", nu=_NU, mu=mu, sigma=sigma) if heavy else Prior("Normal", mu=mu, sigma=sigma)
+            found.append(PlacedPrior(prior, first + j))
+        if self.has_intercept and scale.positive:
+            found[0] = OnSmallest(Prior("Exponential", lam=1 / scale.width), first)
         elif self.has_intercept:
-            found[0] = AtMeans(Prior("Normal", mu=scale.centre, sigma=scale.width * scaling.unit), first, scaling.means)
+            found[0] = AtMeans(Prior("Normal", **normal), first, scaling.means)
         return found

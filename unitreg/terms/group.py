@@ -70,7 +70,7 @@ class GroupTerm(RandomTerm):
 
     def sd_priors(self, scale: PriorScale) -> list[Prior]:
         sizes = (spread(column, scale.weights) for column in self.values.T)
-        return [Prior("HalfStudentT", nu=3, sigma=scale.scaling.unit / size) for size in sizes]
+        return [Prior("HalfStudentT", nu=3, sigma=scale.spread / size) for size in sizes]
 
     def contribution(self, coefficients: np.ndarray, groups: str, fresh: Callable[[int], np.ndarray]) -> np.ndarray:
         count, batch = len(self.levels), coefficients.shape[:-1]

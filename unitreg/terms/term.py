@@ -6,6 +6,7 @@ from typing import ClassVar, Self
 
 import numpy as np
 
+from unitreg.families.domains import Domain
 from unitreg.formulas.design_matrix import ColumnBuilder
 from unitreg.formulas.expressions import Expression
 from unitreg.formulas.functions import Signature, declare_special
@@ -26,12 +27,16 @@ _LKJ_SHAPE = 2.0
 class PriorScale:
     """What is ordinary for one predictor: the scale that its terms' default priors take."""
 
-    role: str  # "location", "positive location", "shape" or "mass"
     centre: float  # of the predictor, less any offset
-    width: float  # of the prior on that, in the scaling's units
-    slope_width: float  # of a slope per standard deviation of its column, in those units
+    width: float  # of the prior on that
+    slope_width: float  # of the prior on a slope, per standard deviation of its column
+    spread: float  # how much a random term may vary
+    heavy_tails: bool
     scaling: Scaling
     weights: np.ndarray | None
+    most_for_level: float | None = None  # the widest prior on the effect of a factor's level
+    positive: bool = False  # whether the predictor must be
+    domain: Domain | None = None  # of the parameter, if with no formula it is reported as itself
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,7 +109,7 @@ class RandomTerm(Term):
 
     def sd_priors(self, scale: PriorScale) -> list[Prior]:
         """The default priors, for columns that make a contribution of variance 1 from standard normal effects."""
-        return [Prior("HalfStudentT", nu=3, sigma=scale.scaling.unit)]
+        return [Prior("HalfStudentT", nu=3, sigma=scale.spread)]
 
     def priors(self, scale: PriorScale, first: int) -> list[PlacedPrior]:
         """The default priors of the parameters, which start at entry `first`."""

@@ -74,7 +74,7 @@ def compare_pair(model: Maximum, reference: Maximum, names: str, test: str | Non
 def related(first: Likelihood, second: Likelihood) -> bool:
     """Whether they are of one family, or one's family is a limit of the other's."""
     a, b = first.family, second.family
-    return a is b or a.name in b.limits or b.name in a.limits
+    return a.name == b.name or a.name in b.limits or b.name in a.limits
 
 
 def _relation(null: Maximum, other: Maximum) -> str:
@@ -88,7 +88,7 @@ def _relation(null: Maximum, other: Maximum) -> str:
 def _within(small: Regression, large: Regression) -> bool:
     """Whether `large` can give every distribution that `small` can, if only in a limit."""
     inner, outer = small.likelihood, large.likelihood
-    if inner.bounds != outer.bounds:
+    if inner.bounds != outer.bounds or not set(inner.predictors) <= set(outer.predictors):
         return False
     if inner.family is not outer.family and inner.family.name not in outer.family.limits:
         return False

@@ -9,12 +9,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from unitreg.compiler.formulas import Inputs, Outputs
-from unitreg.families import Namespace
+from unitreg.families import NUMPY, Namespace
 from unitreg.families.namespace import Array
 from unitreg.inference.geometry.mode import LogPosterior
-from unitreg.inference.optimise.newton import Expansion
+from unitreg.inference.optimise.newton import Expansion, inverse_root
 
 _NEAR, _FAR = 5.0, 8.0  # posterior standard deviations
+_FEWEST_FOR_VERTEX, _TRIALS, _WIDER, _MOST_CROSSED = 4, 2000, 1.5, 0.02
 _DISTINCT = 0.2  # the share of a row's variance that the active rows before it must leave unexplained
 
 
@@ -41,6 +42,15 @@ class Shift:
     rows: np.ndarray | None = None  # near η = 0, those that the shift keeps positive
 
 
+@dataclass(frozen=True)
+class Vertex:
+    """Where many rows press η against 0, a shift for each of `rows`, which raises that row by 1 and leaves the rest."""
+
+    rows: np.ndarray
+    directions: np.ndarray  # (rows, the coefficients)
+    widths: np.ndarray
+
+
 def prior_shifts(posterior: LogPosterior, mode: Expansion, precision: np.ndarray) -> list[Shift]:
     """One for each of the priors' constraints, along which its functional rises by 1."""
     shifts = []
@@ -52,8 +62,8 @@ def prior_shifts(posterior: LogPosterior, mode: Expansion, precision: np.ndarray
     return shifts
 
 
-def active_rows(posterior: LogPosterior, mode: Expansion) -> tuple[np.ndarray, np.ndarray] | None:
-    """The rows whose predictor is near 0, nearest first and without near copies, as functionals and offsets."""
+def active_rows(posterior: LogPosterior, mode: Expansion) -> np.ndarray:
+    """The rows whose predictor is near 0, nearest first and without near copies."""
     columns, where = posterior.problem.whole.columns, posterior.layout.fixed["mu"]
     covariance = posterior.covariance_columns(mode)[where, where]
     eta, variances = posterior.likelihood.location(mode.x), _variances(columns, covariance)
@@ -65,9 +75,7 @@ def active_rows(posterior: LogPosterior, mode: Expansion) -> tuple[np.ndarray, n
         pull = covariance @ columns[:, rows[0]]
         covariance = covariance - np.outer(pull, pull) / (pull @ columns[:, rows[0]])
         rows = rows[_variances(columns[:, rows], covariance) > _DISTINCT * variances[rows]]
-    functionals = np.zeros((len(active), posterior.layout.n_global))
-    functionals[:, where] = columns[:, active].T
-    return (functionals, eta[active] - functionals @ mode.x[: functionals.shape[1]]) if active else None
+    return np.array(active, dtype=int)
 
 
 def positive_shift(posterior: LogPosterior, mode: Expansion, covariance: np.ndarray, precision: np.ndarray) -> Shift:
@@ -80,7 +88,7 @@ def positive_shift(posterior: LogPosterior, mode: Expansion, covariance: np.ndar
     rising = posterior.problem.rising()[:count]
     if posterior.active is None:
         return Shift(rising, _width(rising, precision), False)
-    functionals, offsets = posterior.active
+    _, functionals, offsets = posterior.active
     push = (1 / (functionals @ mode.x[:count] + offsets)) @ functionals
     lean = np.zeros(count)
     lean[where] = covariance[where, where] @ push[where]
@@ -92,6 +100,37 @@ def positive_shift(posterior: LogPosterior, mode: Expansion, covariance: np.ndar
     needed = np.max(-(lean[where] @ columns[:, rows]) / (rising[where] @ columns[:, rows]), initial=0)
     direction = lean + (needed + 0.25 * _width(rising, precision)) * rising
     return Shift(direction, _width(direction, precision), True, rows)
+
+
+def find_vertex(posterior: LogPosterior, mode: Expansion, covariance: np.ndarray) -> Vertex | None:
+    """Shifts for the active rows alone, if they leave the other rows so far from 0 that no draw would get there.
+
+    One shift for all the rows has a kink wherever another becomes the least, which shortens the sampler's steps. With
+    these, a draw that does reach another row's 0 is a divergence, and the next run goes back to the one shift.
+    """
+    if posterior.active is None or len(posterior.active.rows) < _FEWEST_FOR_VERTEX:
+        return None
+    if posterior.priors.constraints or posterior.layout.terms or posterior.funnel:
+        return None
+    rows, columns, count = posterior.active.rows, posterior.problem.whole.columns, len(covariance)
+    functionals, eta = posterior.active.functionals[:, :count], posterior.likelihood.location(mode.x)
+    dual = inverse_root(functionals @ covariance @ functionals.T)
+    precision = dual @ dual.T
+    vertex = Vertex(rows, precision @ functionals @ covariance, precision.diagonal() ** -0.5)
+    if not np.allclose(vertex.directions @ functionals.T, np.eye(len(rows)), rtol=0, atol=1e-8):
+        return None  # the Jacobian would not be diagonal
+
+    # Trial points are wider than the normal approximation, as the posterior's tails are.
+    moves = (
+        _WIDER * np.random.default_rng(0).standard_normal((_TRIALS, count)) @ (covariance @ inverse_root(covariance)).T
+    )
+    inputs = {"value": eta[rows] + moves @ functionals.T, "width": vertex.widths, "lower": 0.0, "upper": np.inf}
+    moves += soft_clip(NUMPY, inputs.__getitem__).results["shift"] @ vertex.directions
+    where = posterior.layout.fixed["mu"]
+    near = np.setdiff1d(np.flatnonzero(eta < 2 * _FAR * np.sqrt(_variances(columns, covariance[where, where]))), rows)
+    near = near[np.argsort(eta[near])[:_TRIALS]]
+    crossed = (eta[near] + moves[:, where] @ columns[:, near] < -1e-9 * eta[near]).any(axis=1).mean()
+    return vertex if crossed <= _MOST_CROSSED else None
 
 
 def _variances(columns: np.ndarray, covariance: np.ndarray) -> np.ndarray:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from unitreg.inference.geometry.constraints import Shift, active_rows, positive_shift, prior_shifts
+from unitreg.inference.geometry.constraints import Shift, Vertex, active_rows, find_vertex, positive_shift, prior_shifts
 from unitreg.inference.geometry.effects import EffectLikelihood, effect_likelihoods
 from unitreg.inference.geometry.funnel import Funnel
 from unitreg.inference.geometry.mode import LogPosterior, determined, find_mode
@@ -28,14 +28,15 @@ class Geometry:
     centre: np.ndarray
     root: np.ndarray
     funnel: Funnel | None
+    vertex: Vertex | None  # takes the place of `positivity`
     ridges: tuple[Ridge, ...] = ()
     unstraightened: "Geometry | None" = None
 
     @classmethod
     def of(cls, posterior: LogPosterior) -> "Geometry":
         layout, mode = posterior.layout, find_mode(posterior)
-        if posterior.likelihood.positive and (active := active_rows(posterior, mode)):
-            posterior.active = active
+        if posterior.likelihood.positive and len(active := active_rows(posterior, mode)):
+            posterior.set_active(active, mode.x)
             mode = posterior.maximise(mode.x, 1e-2).at
         covariance = posterior.covariance_columns(mode)[: layout.n_fixed]
         precision_root = inverse_root(covariance)
@@ -53,7 +54,10 @@ class Geometry:
             )
         positivity = positive_shift(posterior, mode, covariance, precision) if posterior.likelihood.positive else None
         shifts, effects = prior_shifts(posterior, mode, precision), effect_likelihoods(posterior, mode)
-        geometry = cls(posterior, mode, precision, effects, shifts, positivity, mode.x[: layout.n_global], root, funnel)
+        vertex = find_vertex(posterior, mode, covariance)
+        geometry = cls(
+            posterior, mode, precision, effects, shifts, positivity, mode.x[: layout.n_global], root, funnel, vertex
+        )
         for entry in posterior.problem.weak_entries():
             geometry = geometry.straightened(entry)
         return geometry
@@ -89,6 +93,8 @@ class Geometry:
 
     def rewhitened(self, z: np.ndarray) -> "Geometry":
         """The same, whitened by draws of the global coordinates instead, if there are enough of them."""
+        if self.vertex:  # the likeliest cause of a failed run
+            return replace(self, vertex=None)
         if len(z) < 20 * z.shape[1]:
             return self
         covariance = np.atleast_2d(np.cov(z, rowvar=False))

@@ -1,5 +1,7 @@
 """The posterior's mode in the coefficients and effects, at plausible spreads for the terms."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from unitreg.errors import ModelError
@@ -10,7 +12,6 @@ from unitreg.inference.optimise.newton import DenseOrSparse, Expansion, NewtonRe
 from unitreg.inference.optimise.start import starting_point
 from unitreg.inference.prior_density import PriorDensity
 from unitreg.inference.problem import Problem
-from unitreg.priors.placement import OnPositive
 from unitreg.regression import RandomEffects
 
 _SPREAD_ROUNDS = 5
@@ -19,6 +20,14 @@ TOO_NARROW = (
     "constant response; where a response is far beyond the family's tail; or where a prior rules out the data. "
     "Use fewer terms, above all in the shape's formula, or another family or link."
 )
+
+
+class ActiveRows(NamedTuple):
+    """Rows whose predictor is near 0. It is `functionals` @ x + `offsets`."""
+
+    rows: np.ndarray
+    functionals: np.ndarray
+    offsets: np.ndarray
 
 
 class LogPosterior:
@@ -31,14 +40,15 @@ class LogPosterior:
     def __init__(self, problem: Problem) -> None:
         self.problem, self.layout = problem, problem.layout
         self.likelihood, self.priors = LogLikelihood(problem), PriorDensity(problem)
-        self.active: tuple[np.ndarray, np.ndarray] | None = None  # rows near η = 0, as columns and offsets
+        self.active: ActiveRows | None = None
         self.funnel: Funnel | None = None
 
     def __call__(self, x: np.ndarray) -> Expansion:
         count = self.layout.n_fixed
-        # The barrier for η > 0 counts once, on the active rows if they are known, and a prior on the least η once more.
-        data = self.likelihood(x, barrier=max((self.active is None) + (self.priors.on_smallest is not None), 0.3))
-        prior = self.priors.of_coefficients(x[:count], self.active)
+        # The barrier for η > 0 counts once, on the active rows if known. A gamma prior on the least η adds to it.
+        power = self.priors.on_smallest.arguments.get("alpha", 1) - 1 if self.priors.on_smallest else 0
+        data = self.likelihood(x, barrier=max((self.active is None) + power, 0.3))
+        prior = self.priors.of_coefficients(x[:count], None if self.active is None else self.active[1:])
         value, gradient = data.value + prior.value, data.gradient
         gradient[:count] += prior.gradient
         if self.funnel:
@@ -64,9 +74,15 @@ class LogPosterior:
     def maximise(self, start: np.ndarray, tolerance: float, basis: DenseOrSparse | None = None) -> NewtonResult:
         return newton(self, start, tolerance=tolerance, basis=basis, limited=slice(self.layout.n_fixed), iterations=100)
 
+    def set_active(self, rows: np.ndarray, x: np.ndarray) -> None:
+        functionals = np.zeros((len(rows), self.layout.n_global))
+        functionals[:, self.layout.fixed["mu"]] = self.problem.whole.columns[:, rows].T
+        offsets = self.likelihood.location(x)[rows] - functionals @ x[: self.layout.n_global]
+        self.active = ActiveRows(rows, functionals, offsets)
+
     def set_funnel(self, x: np.ndarray) -> None:
-        whitening = self.priors.whitening[:, self.layout.fixed["mu"]]
-        vague = np.eye(whitening.shape[1]) / 1e4  # stands for the priors that are not normal
+        whitening = self.priors.rough_whitening[:, self.layout.fixed["mu"]]
+        vague = np.eye(whitening.shape[1]) / 1e4  # stands for the priors that have no sigma
         self.funnel = find_funnel(self.problem, x, whitening.T @ whitening + vague)
 
     def covariance_columns(self, at: Expansion) -> np.ndarray:
@@ -78,12 +94,12 @@ class LogPosterior:
 
 
 def find_mode(posterior: LogPosterior) -> Expansion:
-    layout = posterior.layout
+    layout, regression = posterior.layout, posterior.problem.regression
     for every_row in (False, True):
         start = starting_point(posterior.problem, posterior.priors.inside_support, every_row)
-        for placed in posterior.problem.regression.priors.values():
-            if isinstance(placed, OnPositive) and placed.index >= layout.n_fixed:
-                start[placed.index] = np.log(0.5 * placed.prior.arguments.get("sigma", 1.0))
+        for row in (row for row in layout.reported if row.role == "sd"):
+            widening = regression.spread / regression.scalings["mu"].unit if row.predictor == "mu" else 1.0
+            start[row.index] = np.log(0.5 * regression.priors[row.label].prior.arguments.get("sigma", 1.0) / widening)
         posterior.set_funnel(start)
         result = _with_terms(posterior, start) if layout.terms else posterior.maximise(start, 1e-3)
         if posterior.funnel and np.isfinite(result.at.value):  # the rows' shapes are now known better
@@ -114,17 +130,23 @@ def _with_terms(posterior: LogPosterior, x: np.ndarray) -> NewtonResult:
 def _with_new_spreads(posterior: LogPosterior, at: Expansion) -> np.ndarray:
     """A Fellner-Schall step, damped so that no spread collapses. The sampler needs only their rough size."""
     x = at.x.copy()
-    squares = x**2 * posterior.precisions(x)
+    squares, shares = x**2 * posterior.precisions(x), _shares_determined(posterior, at)
     for term in posterior.layout.terms:
-        observed = _loadings(term, at.x) @ squares[term.coefficients]
-        x[term.log_sds] += 0.5 * np.log((observed + 0.5) / (determined(posterior, at, term) + 0.5))
+        loadings = _loadings(term, at.x)
+        up, down = np.maximum(loadings, 0), np.maximum(-loadings, 0)
+        seen, expected = squares[term.coefficients], shares[term.coefficients]
+        x[term.log_sds] += 0.5 * np.log((up @ seen + down @ expected + 0.5) / (up @ expected + down @ seen + 0.5))
     return x
 
 
 def determined(posterior: LogPosterior, at: Expansion, term: RandomEffects) -> np.ndarray:
     """For each of a term's standard deviations, roughly how many of its effects the data determine."""
+    return np.abs(_loadings(term, at.x)) @ _shares_determined(posterior, at)[term.coefficients]
+
+
+def _shares_determined(posterior: LogPosterior, at: Expansion) -> np.ndarray:
     prior = posterior.precisions(at.x)
-    return _loadings(term, at.x) @ (1 - prior / np.maximum(at.curvature.diagonal(), prior))[term.coefficients]
+    return 1 - prior / np.maximum(at.curvature.diagonal(), prior)
 
 
 def _log_variances(term: RandomEffects, x: np.ndarray) -> np.ndarray:
@@ -134,7 +156,7 @@ def _log_variances(term: RandomEffects, x: np.ndarray) -> np.ndarray:
 
 
 def _loadings(term: RandomEffects, x: np.ndarray) -> np.ndarray:
-    """How far each effect's log spread follows each log standard deviation: 1 for its own, and otherwise 0."""
+    """How far each effect's log spread follows each log standard deviation: in a group term, 1 or 0."""
     steps = 0.01 * np.eye(term.correlations.stop)[term.log_sds]
     at = x[: term.correlations.stop]
-    return np.abs(_log_variances(term, at + steps) - _log_variances(term, at)) / 0.02
+    return (_log_variances(term, at + steps) - _log_variances(term, at)) / 0.02

@@ -99,7 +99,15 @@ class Whitened:
     def _keep_positive(self, shift: Shift, prior: Prior) -> None:
         """Shift the point until `mu`'s predictor is positive, and add the `prior` on its least value."""
         rows = self.problem.whole
-        if shift.rows is None and self.problem.regression.design.blocks["mu"].has_intercept:
+        if vertex := self.geometry.vertex:
+            value = self.tape.stored(len(vertex.rows), rows.take(vertex.rows).predictors(self.x)["mu"])
+            bounds, outputs = (
+                {"lower": 0.0, "upper": np.inf, "width": vertex.widths},
+                {"shift": self.x @ vertex.directions.T},
+            )
+            self.tape.stage(program_for(soft_clip), len(vertex.rows), {"value": value}, outputs, **bounds)
+            least = self._least(rows) + self.tape.reserve(1)
+        elif shift.rows is None and self.problem.regression.design.blocks["mu"].has_intercept:
             before = self._least(rows)  # the direction is the intercept's, so all rows rise by the shift
             least = before + self._keep_inside(before, shift, 0.0, np.inf)
         else:

@@ -62,9 +62,9 @@ def best_ascent(
 ) -> tuple[NewtonResult, bool]:
     """The best ascent from `start` within `basis`, and whether it ended against η = 0."""
     starts = [start]
-    for entry in objective.problem.weak_entries():
+    for entry, shape in objective.problem.weak_entries().items():
         if basis is None or np.abs(basis[entry]).max(initial=0) > 0.999:
-            centre = np.log(objective.problem.regression.typical)
+            centre = shape.ordinary(objective.problem.regression.typical)
             starts = [np.where(np.arange(len(start)) == entry, centre + shift, start) for shift in _WEAK_STARTS]
     ascents = [_ascent(objective, point, basis) for point in starts]
     return max(ascents, key=lambda ascent: ascent[0].at.value + 1e-6 * ascent[0].converged)
@@ -96,7 +96,7 @@ def _optimum(objective: LogLikelihood, result: NewtonResult, binding: bool) -> O
     limits = {int(i): float(np.copysign(np.inf, drift[i])) for i in running}
     boundaries = {}
     for index, limit in limits.items():
-        end = "infinity" if limit > 0 else "0" if names[index].role == "shape" else "minus infinity"
+        end = f"{names[index].natural(limit):g}".replace("inf", "infinity").replace("-", "minus ")
         boundaries[index] = f"the likelihood keeps rising as {names[index].label} goes to {end}"
     constrained = range(layout.size)[layout.fixed["mu"] if binding else slice(0)]
     boundaries |= dict.fromkeys(constrained, "the maximum lies where the link's predictor reaches 0 on some row")

@@ -97,7 +97,7 @@ def profile_interval(regression: Regression, optimum: Optimum, index: int, level
         inner, stride = centre, min(1.2 * z * error, scale) if error > 0 else 0.1 * profile.unit
         while abs(inner - centre) < _FARTHEST * scale + abs(centre):
             if excess(outer := inner + side * stride) > 0:
-                return brentq(excess, inner, outer, xtol=1e-7 * stride)
+                return brentq(excess, inner, outer, xtol=1e-7 * stride) if excess(inner) <= 0 else np.nan
             inner, stride = outer, min(2 * stride, 4 * scale + abs(centre) / 4)
         return side * np.inf
 

@@ -11,6 +11,7 @@ import numpy as np
 from unitreg.errors import ModelError
 from unitreg.families import NUMPY, Point
 from unitreg.inference.problem import Problem
+from unitreg.regression.likelihood import GAP, MASSES
 
 _GRID = np.arange(-7.0, 9.0, 0.7)
 _ROWS_SCORED = 24
@@ -44,12 +45,21 @@ def starting_point(
         if regression.design.blocks["mu"].has_intercept:
             residuals = linked - np.vecmat(coefficients, columns)
             x[..., 0] += np.quantile(residuals, likelihood.tau or 0.5, axis=-1, method="lower")
-    centres = {s.name: s.centre + s.in_response_units * np.log(regression.typical) for s in likelihood.family.shapes}
+    centres = {s.name: s.ordinary(regression.typical) for s in likelihood.family.shapes}
     for name, centre in centres.items():
         set_level(name, centre - np.mean(rows.offset(name)))
-    for mass in likelihood.masses:
-        odds = max(np.sum(regression.design.y == likelihood.bound(mass)), 0.5) / np.sum(inside)  # a refit may have none
-        set_level(mass, np.log(odds) - np.mean(rows.offset(mass)))
+    odds = {  # a refit may have no row at a mass
+        mass: max(np.sum(regression.design.y == likelihood.bound(mass)), 0.5) / np.sum(inside)
+        for mass in likelihood.masses
+    }
+    if likelihood.ordered:
+        middle, total = np.mean(linked + offset), 1 + sum(odds.values())
+        below, above = (np.log(total / odds.get(mass, total / 2) - 1) for mass in MASSES)
+        levels = {"zero_cut": middle - below, "one_cut": middle + above, GAP: np.log(abs(below + above))}
+    else:
+        levels = {mass: np.log(value) - np.mean(rows.offset(mass)) for mass, value in odds.items()}
+    for name in levels.keys() & layout.fixed.keys():
+        set_level(name, levels[name])
     x = inside_support(x)
     if likelihood.link.positive:  # a prior's support may have moved a slope
         eta_mu = np.vecmat(x[..., layout.fixed["mu"]], problem.whole.columns)
