@@ -99,6 +99,8 @@ def test_without_groups_there_is_nothing_to_average():
 CASES = [(family, "y", {}) for family in FAMILIES if FAMILIES[family].upper == 1] + [
     ("beta", "percent", {"bounds": (0, 100), "inflated": True}),
     ("kumaraswamy", "percent", {"bounds": (0, 100), "inflated": True, "link": "cloglog"}),
+    ("beta", "percent", {"bounds": (0, 100), "inflated": "ordered"}),
+    ("gamma", "I(amount * (x < 1))", {"inflated": "ordered"}),
     ("gamma", "amount", {"link": "identity"}),
     ("gamma", "I(amount * (x < 1))", {"link": "log", "inflated": True}),
     ("inverse_gaussian", "amount", {"link": "inverse_squared"}),
@@ -114,7 +116,8 @@ def test_averages_match_simulated_groups(family, response, options):
         np.random.default_rng(0),
         10**5,
     )
-    means = {name: np.full((1, 1), -1.5 if name in likelihood.masses else 0.8) for name in likelihood.predictors}
+    centres = {"zero": -1.5, "one": -1.5, "zero_cut": -1.5, "cut_gap": 1.5}
+    means = {name: np.full((1, 1), centres.get(name, 0.8)) for name in likelihood.predictors}
     sds = {
         name: np.full((1, 1), 0.3 if name in likelihood.shape_names else 0.6)
         for name in means
