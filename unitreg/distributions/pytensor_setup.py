@@ -47,5 +47,6 @@ def float64() -> Iterator[None]:
             f"PyTensor could not start: {error} It needs a folder that it can write to. "
             "Name one in the environment, as PYTENSOR_FLAGS=base_compiledir=/some/folder."
         ) from error
-    with pytensor.config.change_flags(floatX="float64"):
+    # The other policy holds a constant such as 2.0 in single precision, and so its logarithm too.
+    with pytensor.config.change_flags(floatX="float64", cast_policy="numpy+floatX"):
         yield
