@@ -116,10 +116,10 @@ def function(name: str) -> Callable[..., Array]:
         return np.where
     if name == "trigamma":
         return _trigamma
-    found = getattr(np, name, None) or getattr(scipy.special, name, None)
-    if not isinstance(found, np.ufunc):
-        raise NotImplementedError(f"{name} is not an elementwise function")
-    return found
+    for library in (np, scipy.special):
+        if isinstance(found := getattr(library, name, None), np.ufunc):
+            return found
+    raise NotImplementedError(f"{name} is not an elementwise function")
 
 
 def _trigamma(x: Array) -> Array:
