@@ -1,5 +1,7 @@
 """The default priors yield to the data, and still bound what the data leave open."""
 
+from unittest import mock
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -10,6 +12,7 @@ from tests import corpus
 from tests.real_tables import table
 from unitreg.families import FAMILIES, LINKS, NUMPY
 from unitreg.inference import log_prior
+from unitreg.inference.samplers import nuts
 
 pytestmark = pytest.mark.filterwarnings("ignore::unitreg.UnitregWarning")
 
@@ -36,10 +39,12 @@ def shift(formula, data, family, **options):
         return np.nan
     priors = {row.label: "Flat" if row.role == "coefficient" else "LogNormal(0, 1000)" for row in flattened(model)}
     options["shapes"] = model.regression.likelihood.family.form
-    ours, flat = model.fit(seed=1), ur.Model(formula, data, family, priors=priors, **options).fit(seed=2)
+    with mock.patch.object(nuts, "_CAREFUL", nuts._CAREFUL[:2]):  # an improper posterior would use every retry
+        flat = ur.Model(formula, data, family, priors=priors, **options).fit(seed=2)
     if not flat.converged:  # with a likelihood that levels off, there is no flat-prior posterior
         return np.nan
-    assert ours.converged
+    ours = model.fit(seed=1)
+    assert ours.converged, (family, options)
     gaps = np.median(ours.samples, axis=0) - np.median(flat.samples, axis=0)
     return np.abs(gaps / flat.samples.std(axis=0))[[row.index for row in flattened(model)]].max()
 
@@ -50,7 +55,8 @@ def reweighted_shift(model):
     densities = log_prior(model.regression, fit.samples)
     logs = -sum(densities[row.label] + row.domain.natural(NUMPY, fit.samples[:, row.index])[1] for row in rows)
     weights, draws = np.exp(logs - logs.max()), fit.samples[:, [row.index for row in rows]]
-    assert weights.sum() ** 2 > 0.5 * len(weights) * (weights @ weights)
+    if weights.sum() ** 2 < 0.5 * len(weights) * (weights @ weights):
+        return None
     medians = [np.quantile(draws, 0.5, axis=0, weights=w, method="inverted_cdf") for w in (weights, 0 * weights + 1)]
     return np.abs(np.subtract(*medians) / draws.std(axis=0)).max()
 
@@ -103,7 +109,9 @@ def test_every_family_and_link_on_the_corpus(name):
     formula, data, options = corpus.regression(name)
     choices = pairs(name in corpus.POSITIVE)
     models = {(family, link): ur.Model(formula, data, family, link=link, **options) for family, link in choices}
-    report(f"{name}, whole", {key: reweighted_shift(m) if regular(m) else np.nan for key, m in models.items()})
+    found = {key: reweighted_shift(model) if regular(model) else np.nan for key, model in models.items()}
+    found |= {(f, link): shift(formula, data, f, link=link, **options) for f, link in choices if found[f, link] is None}
+    report(f"{name}, whole", found)
     some = data.sample(10 * max(model.regression.layout.size for model in models.values()), random_state=0)
     report(
         f"{name}, {len(some)} rows", {(f, link): shift(formula, some, f, link=link, **options) for f, link in choices}

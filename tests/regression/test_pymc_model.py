@@ -155,9 +155,11 @@ def test_wig_agrees_with_a_model_written_by_hand():
     y, x = data["accel"].to_numpy(), data["dist"].to_numpy()
     typical = np.quantile(y, 0.5, method="lower")
     with pm.Model() as by_hand:
-        spread = max(1 / typical, np.std(1 / y))
-        slope = pm.StudentT("slope", 4, sigma=10 * spread) / x.std()
-        intercept = pm.Exponential("least", 1 / (2.5 * spread)) - pt.min(slope * x)
+        spread = max(
+            1 / typical, np.std(np.exp(-np.polyval(np.polyfit(x, np.log(y), 1), x).clip(*np.log([y.min(), y.max()]))))
+        )
+        slope = pm.StudentT("slope", 4, sigma=5 * spread) / x.std()
+        intercept = pm.Exponential("least", typical / 2.5) - pt.min(slope * x)
         lam = pm.LogNormal("lam", FAMILIES["wig"].shapes[0].centre + np.log(typical), 3)
         gamma, mu = pm.LogNormal("gamma", np.log(typical), 1.75), 1 / (intercept + slope * x)
         p = mu / (mu + gamma)

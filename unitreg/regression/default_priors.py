@@ -11,10 +11,13 @@ from unitreg.priors.placement import OnPartialCorrelation, PlacedPrior
 from unitreg.priors.prior import Prior, as_prior
 from unitreg.regression.design import Design
 from unitreg.regression.layout import Layout
+from unitreg.regression.likelihood import Likelihood
 from unitreg.terms.scaling import Scaling, median
+from unitreg.terms.scaling import spread as standard_deviation
 from unitreg.terms.term import PriorScale, RandomTerm
 
 _WIDTH = 2.5
+_MOST_SPREAD = 1e12  # ordinary amounts
 _ROWS_FOR_HEAVY_TAILS = 5  # a coefficient
 
 type GivenPriors = Mapping[str, Prior | str]
@@ -59,24 +62,41 @@ def place_priors(
     return priors
 
 
+def linked_spread(design: Design, likelihood: Likelihood, scaling: Scaling) -> float:
+    """The standard deviation of the linked responses less any offset, or an ordinary amount if that is more."""
+    inside, offset = likelihood.inside(design.y), design.blocks["mu"].offset
+    y, weights = likelihood.rescale(design.y[inside])[0], None if design.weights is None else design.weights[inside]
+    if likelihood.link.positive:  # the noise of a skewed y would swamp y or 1 / y, so these are fitted values
+        X, logs = scaling.standardise(scaling.X[inside]) / scaling.unit, np.log(y)
+        X, centre = X - np.average(X, axis=0, weights=weights), np.average(logs, weights=weights)
+        weighted = X.T if weights is None else X.T * weights
+        fitted = centre + X @ np.linalg.lstsq(weighted @ X, weighted @ (logs - centre), rcond=1e-12)[0]
+        y = np.exp(np.clip(fitted, logs.min(), logs.max()))
+    linked = likelihood.link.forward(y) - (0.0 if offset is None else offset[inside])
+    most = scaling.unit * _MOST_SPREAD
+    return float(np.clip(standard_deviation(np.clip(linked, -1e3 * most, 1e3 * most), weights), scaling.unit, most))
+
+
 def _scale(name: str, design: Design, layout: Layout, scaling: Scaling, typical: float, spread: float) -> PriorScale:
     likelihood, block = layout.likelihood, design.blocks[name]
     middle, inside = float(likelihood.link.forward(np.float64(typical))), likelihood.inside(design.y)
     count = inside.sum() if design.weights is None else design.weights[inside].sum()
     # With few rows only the priors bound the fit, and heavy tails would not.
     heavy = bool(count >= _ROWS_FOR_HEAVY_TAILS * layout.n_fixed)
-    scale = PriorScale(0.0, _WIDTH, _WIDTH, 1.0, heavy, scaling, design.weights, most_for_level=2 * _WIDTH)
+    scale = PriorScale(0.0, _WIDTH, _WIDTH, 2 * _WIDTH, heavy, False, 1.0, scaling, design.weights)  # a mass's
     if name == "mu":
         # The linked responses' spread bounds a slope, unless censoring hides some of it. Under a positive link a fit
         # can follow the smallest responses, and be far steeper than least squares.
-        slope_width = _WIDTH * (4 if likelihood.link.positive else 1)
-        heavy = heavy and (likelihood.link.positive or design.censoring is not None)
-        scale = PriorScale(middle, _WIDTH * spread, slope_width * spread, spread, heavy, scaling, design.weights)
-        scale = replace(scale, positive=likelihood.link.positive)
+        width, positive = _WIDTH * spread, likelihood.link.positive
+        widths = (_WIDTH * scaling.unit, 2 * width, width) if positive else (width, width, width)
+        tails = heavy and (positive or design.censoring is not None), heavy
+        scale = PriorScale(middle, *widths, *tails, spread, scaling, design.weights, positive)
     elif shape := likelihood.auxiliary.get(name):
         centre, width = shape.ordinary(typical), shape.width
         if shape.domain is Real:  # a cut point, on mu's predictor
             centre, width = middle + centre, width * spread
-        scale = replace(scale, centre=centre, width=width, slope_width=_WIDTH if heavy else 1.0, most_for_level=_WIDTH)
-        scale = replace(scale, domain=shape.domain)
-    return scale if block.offset is None else replace(scale, centre=scale.centre - median(block.offset, design.weights))
+        slope = _WIDTH if heavy else 1.0
+        scale = replace(scale, centre=centre, width=width, slope_width=slope, level_width=_WIDTH, domain=shape.domain)
+    if block.offset is not None:
+        scale = replace(scale, centre=scale.centre - median(block.offset, design.weights))
+    return scale

@@ -11,15 +11,14 @@ from unitreg.families import NUMPY, Namespace
 from unitreg.families.namespace import Array
 from unitreg.priors.placement import OnSmallest, PlacedPrior
 from unitreg.regression.conditional import Conditional
-from unitreg.regression.default_priors import GivenPriors, place_priors
+from unitreg.regression.default_priors import GivenPriors, linked_spread, place_priors
 from unitreg.regression.design import Design
 from unitreg.regression.layout import Layout, prefix, split
 from unitreg.regression.likelihood import MASSES, Likelihood
 from unitreg.terms.blocks import Block
-from unitreg.terms.scaling import Scaling, median, spread
+from unitreg.terms.scaling import Scaling, median
 
 _NUMBERS_AT_ONCE = 2_000_000
-_MOST_SPREAD = {False: 1e4, True: 1e12}  # in ordinary amounts, by whether the link is a positive one
 
 
 @dataclass(frozen=True)
@@ -45,13 +44,10 @@ class Regression:
             for name, block in design.blocks.items()
             if name in likelihood.predictors
         }
-        offset = design.blocks["mu"].offset
-        linked = likelihood.link.forward(likelihood.rescale(design.y[interior])[0])
-        most = unit * _MOST_SPREAD[likelihood.link.positive]
-        linked = np.clip(linked - (0.0 if offset is None else offset[interior]), -1e3 * most, 1e3 * most)
-        size = float(np.clip(spread(linked, weights), unit, most))
-        bare = cls(design, likelihood, Layout(likelihood, design.blocks), scalings, {}, typical, size)
-        return replace(bare, priors=place_priors(priors, design, bare.layout, scalings, typical, size))
+        size = linked_spread(design, likelihood, scalings["mu"])
+        layout = Layout(likelihood, design.blocks)
+        placed = place_priors(priors, design, layout, scalings, typical, size)
+        return cls(design, likelihood, layout, scalings, placed, typical, size)
 
     def take(self, positions: np.ndarray) -> "Regression":
         """The same model and priors on some of the rows."""

@@ -58,10 +58,10 @@ class FixedTerm(Term):
         widening = np.sqrt(np.maximum(scaling.collinearity(scale.weights) / 4, 1))
         found = []
         for j, sigma in enumerate(scale.slope_width * widening / scaling.spreads):
-            mu, heavy = scale.centre * scaling.level[j] + 0.0, scale.heavy_tails
-            if scale.most_for_level and (departure := usual_departure(self.matrix.X[:, j], scale.weights)):
-                # Only this prior bounds the shape of a level that `mu` fits exactly, or a mass that a level lacks.
-                sigma, heavy = min(sigma, scale.most_for_level * widening[j] / departure), False
+            mu, heavy = scale.centre * scaling.level[j] + 0.0, scale.heavy_slopes
+            if departure := usual_departure(self.matrix.X[:, j], scale.weights):
+                # A level's effect is no larger for being rare, and the likelihood may not bound it.
+                sigma, heavy = min(sigma, scale.level_width * widening[j] / departure), scale.heavy_levels
             prior = Prior("StudentT", nu=_NU, mu=mu, sigma=sigma) if heavy else Prior("Normal", mu=mu, sigma=sigma)
             found.append(PlacedPrior(prior, first + j))
         if self.has_intercept and scale.positive:

@@ -24,6 +24,8 @@ def spread(column: np.ndarray, weights: np.ndarray | None) -> float:
 
 def usual_departure(column: np.ndarray, weights: np.ndarray | None) -> float:
     """For a column with one value in half of the rows or more, as a level's has, how far off the others lie; else 0."""
+    if weights is None and len(column) > 4 and not any((column[gap:] == column[:-gap]).any() for gap in (1, 2)):
+        return 0.0  # such a value would recur within three rows; this spares the medians
     for usual in (median(column, weights), -median(-column, weights)):
         differs = column != usual
         if 0 < np.average(differs, weights=weights) <= 0.5:

@@ -30,11 +30,12 @@ class PriorScale:
     centre: float  # of the predictor, less any offset
     width: float  # of the prior on that
     slope_width: float  # of the prior on a slope, per standard deviation of its column
+    level_width: float  # the most for the effect of a factor's level
+    heavy_slopes: bool  # whether those priors have heavy tails
+    heavy_levels: bool
     spread: float  # how much a random term may vary
-    heavy_tails: bool
     scaling: Scaling
     weights: np.ndarray | None
-    most_for_level: float | None = None  # the widest prior on the effect of a factor's level
     positive: bool = False  # whether the predictor must be
     domain: Domain | None = None  # of the parameter, if with no formula it is reported as itself
 

@@ -42,6 +42,7 @@ class LogPosterior:
         self.likelihood, self.priors = LogLikelihood(problem), PriorDensity(problem)
         self.active: ActiveRows | None = None
         self.funnel: Funnel | None = None
+        self._pull = np.zeros(self.layout.size)  # the prior on the smallest predictor, as a linear term
 
     def __call__(self, x: np.ndarray) -> Expansion:
         count = self.layout.n_fixed
@@ -49,7 +50,7 @@ class LogPosterior:
         power = self.priors.on_smallest.arguments.get("alpha", 1) - 1 if self.priors.on_smallest else 0
         data = self.likelihood(x, barrier=max((self.active is None) + power, 0.3))
         prior = self.priors.of_coefficients(x[:count], None if self.active is None else self.active[1:])
-        value, gradient = data.value + prior.value, data.gradient
+        value, gradient = data.value + prior.value - self._pull @ x, data.gradient - self._pull
         gradient[:count] += prior.gradient
         if self.funnel:
             volume, slope = self.funnel.log_volume(x)
@@ -72,6 +73,12 @@ class LogPosterior:
         return found
 
     def maximise(self, start: np.ndarray, tolerance: float, basis: DenseOrSparse | None = None) -> NewtonResult:
+        if prior := self.priors.on_smallest:  # without it, WIG's ridge would run on to where mu is 0
+            rate, smallest = (
+                prior.arguments.get("lam") or prior.arguments["beta"],
+                self.likelihood.location(start).argmin(),
+            )
+            self._pull[self.layout.fixed["mu"]] = rate * self.problem.whole.columns[:, smallest]
         return newton(self, start, tolerance=tolerance, basis=basis, limited=slice(self.layout.n_fixed), iterations=100)
 
     def set_active(self, rows: np.ndarray, x: np.ndarray) -> None:

@@ -34,7 +34,10 @@ def sample_nuts(whitened: Whitened, draws: int, chains: int, seed: int, progress
     def run(tuning: Tuning, run_seed: int) -> Draws:
         nonlocal whitened, coordinates
         if coordinates is not None:
-            whitened = Whitened(whitened.geometry.rewhitened(coordinates))
+            moved = Whitened(whitened.geometry.rewhitened(coordinates))
+            whitened = (
+                moved if np.isfinite(_height(moved.tape.gradient(logp=True), np.zeros(layout.size))) else whitened
+            )
         tape, start = whitened.tape, _starts(whitened.tape.gradient(logp=True))
         functions = tape.gradient(), tape.values(whitened.x, tape.inputs[: layout.n_global])
         results, every = run_nuts(*functions, start, tuning, draws, chains, run_seed, progress)
@@ -64,17 +67,19 @@ def _starts(gradient: Compiled) -> Callable[[int], np.ndarray]:
     Each is checked, because a chain that finds no start makes nutpie free the model under the other chains.
     """
 
-    def height(z: np.ndarray) -> float:
-        found = gradient(z[None])[0]
-        return found[0] if (np.abs(found) < _STEEPEST).all() else -np.inf
-
     centre = np.zeros(gradient.size)
-    least = height(centre) - 20 - 3 * gradient.size
+    least = _height(gradient, centre) - 20 - 3 * gradient.size
     if not np.isfinite(least):
         raise ModelError(f"The sampler found no point with a finite density and gradient. {TOO_NARROW}")
 
     def start(seed: int) -> np.ndarray:
         points = np.random.default_rng(seed).uniform(-2, 2, gradient.size) * 0.7 ** np.arange(12)[:, None]
-        return next((z for z in points if height(z) > least), centre)
+        return next((z for z in points if _height(gradient, z) > least), centre)
 
     return start
+
+
+def _height(gradient: Compiled, z: np.ndarray) -> float:
+    """The log density, or -inf where nutpie could not start."""
+    found = gradient(z[None])[0]
+    return found[0] if (np.abs(found) < _STEEPEST).all() else -np.inf
