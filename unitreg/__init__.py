@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from unitreg.results.compare import compare
     from unitreg.tables.files.reader import read_table
 
-__version__ = "0.1.0"
+__version__ = "0.2.0.dev0"
 
 __all__ = [
     "BackendWarning",
