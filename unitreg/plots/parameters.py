@@ -8,6 +8,7 @@ from numpy.polynomial import Polynomial
 from scipy import special
 
 from unitreg.errors import ModelError
+from unitreg.families.domains import Positive
 from unitreg.plots import canvas
 from unitreg.plots.arguments import checked_fit, chosen
 from unitreg.predictions.arguments import checked_level
@@ -80,9 +81,10 @@ def profile(
     choices = [name for name in table.index if name not in fit.regression.likelihood.derived_names]
     names, left_out = _first(chosen("parameter to profile", parameter, choices))
     profiles = [_profile(fit, table.loc[name]) for name in names]
+    positive = [row.label for row in fit.regression.layout.reported if row.domain is Positive]
     figure, axes = canvas.panels(len(names), ax, "parameter")
     for name, found, panel in zip(names, profiles, axes, strict=True):
-        if name in fit.regression.likelihood.shape_names and found.index[-1] > 50 * found.index[0]:
+        if name in positive and found.index[-1] > 50 * found.index[0]:
             canvas.log_axis(panel, "x")
         canvas.curve(panel, found.index, found.to_numpy(), canvas.styles(1)[0])
         panel.axhline(fit.loglik - special.ndtri((1 + level) / 2) ** 2 / 2, **canvas.GUIDE)

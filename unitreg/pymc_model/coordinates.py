@@ -87,6 +87,7 @@ class _Effects:
     term: RandomEffects
     information: np.ndarray  # (effects, effects, levels)
     score: np.ndarray  # (effects, levels)
+    rotation: np.ndarray | None
 
     @property
     def indices(self) -> Sequence[int]:
@@ -96,12 +97,14 @@ class _Effects:
         factor, (z, jacobian) = self.term.factor(PYTENSOR, values), _damped(z)
         conditional = ConditionalEffects(PYTENSOR, factor, list(self.information), list(self.score))
         jacobian += (conditional.log_jacobian + log_determinant(PYTENSOR, factor)).sum()
-        return pt.concatenate(coloured(factor, conditional.standard(self._by_effect(z)))), jacobian
+        effects = coloured(factor, conditional.standard(self._by_effect(z)))
+        return pt.concatenate(effects if self.rotation is None else [b @ self.rotation.T for b in effects]), jacobian
 
     def coordinates(self, entries: Array, values: Array) -> Array:
         factor = self.term.factor(PYTENSOR, values)
         conditional = ConditionalEffects(PYTENSOR, factor, list(self.information), list(self.score))
-        return _undamped(pt.concatenate(conditional.coordinates(standardised(factor, self._by_effect(entries)))))
+        effects = [b if self.rotation is None else b @ self.rotation for b in self._by_effect(entries)]
+        return _undamped(pt.concatenate(conditional.coordinates(standardised(factor, effects))))
 
     def _by_effect(self, entries: Array) -> list[Array]:
         return split(entries, slice(0, self.score.size), len(self.term.levels))
@@ -166,8 +169,9 @@ class PymcCoordinates:
 
     def _effects(self, term: RandomEffects) -> _Effects:
         found = next(likelihood for likelihood in self.geometry.effects if likelihood.term is term)
-        score = found.score + found.coupling @ self.geometry.mode.x
-        return _Effects(term, np.moveaxis(found.information, 0, -1), score.reshape(len(term.effects), -1))
+        score = (found.score + found.coupling @ self.geometry.mode.x).reshape(len(term.effects), -1)
+        score = score if found.rotation is None else score @ found.rotation
+        return _Effects(term, np.moveaxis(found.information, 0, -1), score, found.rotation)
 
     def _normal(self, indices: list[int], known: list[int]) -> _Normal:
         """The normal approximation to some entries, given the `known` ones."""

@@ -1,8 +1,9 @@
 """Coordinates for a random term's effects, from a normal approximation to each level's likelihood.
 
 Terms are ordered from the fewest effects to the most. Each is conditioned on the coefficients and on the
-terms before it, with those after it integrated out at the spreads of the mode. Any approximation here
-changes the sampler's coordinates alone, never the posterior.
+terms before it, with those after it integrated out at the spreads of the mode. That couples its levels, so
+they are rotated to the eigenvectors of their information, which leaves an exchangeable prior as it is. Any
+approximation here changes the sampler's coordinates alone, never the posterior.
 """
 
 from collections.abc import Sequence
@@ -21,6 +22,8 @@ from unitreg.terms.structure import Factor, Structure, coloured, log_determinant
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
+
+_MOST_ROTATED = 1500  # levels; a rotation costs their square in each gradient
 
 
 class ConditionalEffects:
@@ -73,12 +76,16 @@ def effects(xp: Namespace, variable: Inputs, structure: Structure) -> Outputs:
 
 @dataclass(frozen=True)
 class EffectLikelihood:
-    """Level j's effects b have the likelihood exp(s'b − b' information[j] b / 2), where s = score + coupling @ x."""
+    """Level j's effects b have the likelihood exp(s'b − b' information[j] b / 2), where s = score + coupling @ x.
+
+    With a `rotation`, that holds of its columns in place of the levels, for b @ rotation and s @ rotation.
+    """
 
     term: RandomEffects
     information: np.ndarray  # (levels, effects, effects)
     score: np.ndarray  # in the order of the term's coefficients
     coupling: "csr_array"  # (the term's coefficients, the whole flat vector)
+    rotation: np.ndarray | None
 
 
 def effect_likelihoods(posterior: LogPosterior, mode: Expansion) -> list[EffectLikelihood]:
@@ -95,16 +102,23 @@ def effect_likelihoods(posterior: LogPosterior, mode: Expansion) -> list[EffectL
         earlier[where] = 0
         coupling = sparse.csr_array(curvature[where] * earlier)
         coupling.eliminate_zeros()
+        own, rotation, levels = curvature[where][:, where], None, len(term.levels)
+        turn = sparse.eye_array(count * levels, format="csr")
+        if found and levels <= _MOST_ROTATED and not term.structure.constants:
+            rotation = np.linalg.eigh(own[:levels, :levels].toarray()).eigenvectors
+            turn = np.kron(np.eye(count), rotation)
+        own = turn.T @ (own @ turn)
         # The entries of each level's own block, as (levels, effects, effects).
-        positions = np.arange(where.stop - where.start).reshape(count, -1).T
+        positions = np.arange(count * levels).reshape(count, -1).T
         rows, columns = (a.ravel() for a in np.broadcast_arrays(positions[:, :, None], positions[:, None, :]))
-        eigenvalues, vectors = np.linalg.eigh(curvature[where][:, where][rows, columns].reshape(-1, count, count))
+        eigenvalues, vectors = np.linalg.eigh(own[rows, columns].reshape(-1, count, count))
         information = (vectors * np.maximum(eigenvalues, 0)[:, None, :]) @ vectors.mT
         total = information + precisions[where][positions][:, :, None] * np.eye(count)
         # At the mode the conditional mean, total⁻¹ score, must be the mode's own effects.
-        score = np.matvec(total, mode.x[where][positions]).T.ravel() + coupling @ mode.x
-        found.append(EffectLikelihood(term, information, score, -coupling))
+        score = turn @ np.matvec(total, (mode.x[where] @ turn)[positions]).T.ravel() + coupling @ mode.x
+        found.append(EffectLikelihood(term, information, score, -coupling, rotation))
         if len(found) < len(posterior.layout.terms):
-            inverse = sparse.csr_array((np.linalg.inv(total).ravel(), (rows, columns)))
-            curvature = sparse.csr_array(curvature - coupling.T @ inverse @ coupling)
+            inverse, turned = sparse.csr_array((np.linalg.inv(total).ravel(), (rows, columns))), turn.T @ coupling
+            turned = sparse.csr_array(turned)
+            curvature = sparse.csr_array(curvature - turned.T @ inverse @ turned)
     return found[::-1]

@@ -126,17 +126,22 @@ class Whitened:
         others = likelihood.coupling[:, count:].tocoo()
         tape.add(others.nnz, x[count:][others.col] * others.data, score[others.row])
 
+        levels, rotation = len(term.levels), likelihood.rotation
+        scores, targets = split(score, slice(0, score.length), levels), term.by_effect(x)
+        if rotation is not None:
+            scores = [tape.stored(levels, each @ rotation) for each in scores]
+            targets = [each @ rotation for each in targets]  # an output goes through the transpose
         by_kind: dict[str, list[Linear]] = {
             "z": term.by_effect(tape.inputs),
-            "score": split(score, slice(0, score.length), len(term.levels)),
+            "score": scores,
             "log_sd": split(x, term.log_sds, 1),
             "logit": split(x, term.correlations, 1),
         }
         inputs = {f"{kind}{i}": words for kind, each in by_kind.items() for i, words in enumerate(each)}
-        outputs = {f"effect{i}": words for i, words in enumerate(term.by_effect(x))}
+        outputs = {f"effect{i}": words for i, words in enumerate(targets)}
         pairs = combinations_with_replacement(range(len(term.effects)), 2)
         data = {f"information{i},{j}": likelihood.information[:, i, j] for i, j in pairs} | {**term.structure.constants}
-        tape.stage(program_for(effects, term.structure), len(term.levels), inputs, outputs, **data)
+        tape.stage(program_for(effects, term.structure), levels, inputs, outputs, **data)
 
 
 def whiten(regression: Regression, native: bool = True) -> Whitened:
