@@ -66,7 +66,7 @@ def linked_spread(design: Design, likelihood: Likelihood, scaling: Scaling) -> f
     """The standard deviation of the linked responses less any offset, or an ordinary amount if that is more."""
     inside, offset = likelihood.inside(design.y), design.blocks["mu"].offset
     y, weights = likelihood.rescale(design.y[inside])[0], None if design.weights is None else design.weights[inside]
-    if likelihood.link.positive:  # the noise of a skewed y would swamp y or 1 / y, so these are fitted values
+    if _reciprocal(likelihood):  # the noise of a skewed y would swamp 1 / y, so these are fitted values
         X, logs = scaling.standardise(scaling.X[inside]) / scaling.unit, np.log(y)
         X, centre = X - np.average(X, axis=0, weights=weights), np.average(logs, weights=weights)
         weighted = X.T if weights is None else X.T * weights
@@ -75,6 +75,11 @@ def linked_spread(design: Design, likelihood: Likelihood, scaling: Scaling) -> f
     linked = likelihood.link.forward(y) - (0.0 if offset is None else offset[inside])
     most = scaling.unit * _MOST_SPREAD
     return float(np.clip(standard_deviation(np.clip(linked, -1e3 * most, 1e3 * most), weights), scaling.unit, most))
+
+
+def _reciprocal(likelihood: Likelihood) -> bool:
+    """Whether the predictor falls to 0 as `mu` grows, which bounds the effect of a level whose mean the data do not."""
+    return bool(likelihood.link.positive and likelihood.link.forward(np.inf) == 0)
 
 
 def _scale(name: str, design: Design, layout: Layout, scaling: Scaling, typical: float, spread: float) -> PriorScale:
@@ -88,7 +93,11 @@ def _scale(name: str, design: Design, layout: Layout, scaling: Scaling, typical:
         # The linked responses' spread bounds a slope, unless censoring hides some of it. Under a positive link a fit
         # can follow the smallest responses, and be far steeper than least squares.
         width, positive = _WIDTH * spread, likelihood.link.positive
-        widths = (_WIDTH * scaling.unit, 2 * width, width) if positive else (width, width, width)
+        widths = (
+            (_WIDTH * scaling.unit, 2 * width, np.inf if _reciprocal(likelihood) else width)
+            if positive
+            else (width, width, width)
+        )
         tails = heavy and (positive or design.censoring is not None), heavy
         scale = PriorScale(middle, *widths, *tails, spread, scaling, design.weights, positive)
     elif shape := likelihood.auxiliary.get(name):
