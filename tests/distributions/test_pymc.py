@@ -195,7 +195,7 @@ def test_missing_values_are_transformed(title):
     distribution, values, _ = pair(title)
     with pm.Model() as model, pytest.warns(pm.exceptions.ImputationWarning):
         distribution("y", **values, observed=[0.2, np.nan, 0.4])
-    scale = "logodds" if FORMS[title].family.upper == 1 else "log"
+    scale = "logodds" if FORMS[title].family.upper == 1 else "log" if title in ("Gamma", "LogNormal") else "root"
     assert [value.name for value in model.value_vars] == [f"y_unobserved_{scale}__"]
 
 

@@ -18,6 +18,22 @@ from unitreg.families import Point
 from unitreg.families.family import clamp
 from unitreg.families.namespace import Array
 from unitreg.families.symbolic import PYTENSOR
+from unitreg.families.wald import WaldMixture
+
+
+class _BirnbaumSaunders(transforms.Transform):
+    """√y − 1 / √y, in which an inverse Gaussian's tails are normal. In log y they are so steep that NUTS diverges."""
+
+    name = "root"
+
+    def forward(self, value: Array, *inputs: Array) -> Array:
+        return 2 * pt.sinh(pt.log(value) / 2)
+
+    def backward(self, value: Array, *inputs: Array) -> Array:
+        return pt.exp(2 * pt.arcsinh(value / 2))
+
+    def log_jac_det(self, value: Array, *inputs: Array) -> Array:
+        return 2 * pt.arcsinh(value / 2) - pt.log1p(value**2 / 4) / 2
 
 
 class _Distribution(pm.Distribution):
@@ -28,7 +44,8 @@ class _Distribution(pm.Distribution):
     def __new__(cls, name: str, *args: Array, **kwargs: object) -> Array:
         # The missing part of an observed variable is of a type of PyMC's own, which has no default transform.
         if kwargs.get("observed") is not None and "transform" not in kwargs:
-            kwargs.setdefault("default_transform", cls._transform())
+            wald = isinstance(cls.form.family, WaldMixture)
+            kwargs.setdefault("default_transform", _BirnbaumSaunders() if wald else cls._transform())
         return super().__new__(cls, name, *args, **kwargs)
 
     @classmethod

@@ -94,6 +94,8 @@ def _walk(
     for _ in range(_MOST_STEPS):
         columns = posterior.covariance_columns(here)[:, pinned]
         precision = np.linalg.pinv(columns[pinned], hermitian=True)[:, -1]
+        if not precision[-1] > 0:
+            break
         length = min(1.2 / np.sqrt(precision[-1]), 1.5 * length, 1.4)
         stride = side * length * (columns @ precision)
         for start in (x + stride, np.where(np.arange(len(x)) == entry, x + stride / 2, here.x)):
