@@ -55,7 +55,7 @@ class _Profile:
 
     def _lifted(self, x: np.ndarray) -> np.ndarray:
         """`x`, moved within the profile's plane to where a link that needs it has a positive predictor."""
-        if not self.objective.positive or self.objective.location(x).min() > 0:
+        if not self.objective.positive or not self.objective.location(x).min() <= 0:  # NaN cannot be lifted
             return x
         from scipy.optimize import linprog
 
