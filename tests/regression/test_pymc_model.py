@@ -97,7 +97,8 @@ def test_plain_sampling_converges():
 @pytest.mark.slow
 @pytest.mark.parametrize("name", real_models.PLAIN)
 def test_plain_sampling_converges_on_real_data(name):
-    sample_plainly(name)
+    """The District of Columbia lies so far out that at PyMC's default step size a few draws in 4,000 diverge."""
+    sample_plainly(name, **({"target_accept": 0.95} if name.startswith("statecrime") else {}))
 
 
 @pytest.mark.slow

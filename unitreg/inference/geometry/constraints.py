@@ -97,8 +97,9 @@ def positive_shift(posterior: LogPosterior, mode: Expansion, covariance: np.ndar
     # Rows far from 0 may fall with it. The sampler would take one that got there for a divergence.
     errors = np.sqrt(_variances(columns, covariance[where, where]))
     rows = np.flatnonzero((posterior.likelihood.location(mode.x) < _FAR * errors) | bool(posterior.layout.terms))
-    needed = np.max(-(lean[where] @ columns[:, rows]) / (rising[where] @ columns[:, rows]), initial=0)
-    direction = lean + (needed + 0.25 * _width(rising, precision)) * rising
+    # A row that rose by much less than its spread would need a long shift, which is stiff too.
+    needed = (0.5 * errors[rows] - lean[where] @ columns[:, rows]) / (rising[where] @ columns[:, rows])
+    direction = lean + needed.max(initial=0.25 * _width(rising, precision)) * rising
     return Shift(direction, _width(direction, precision), True, rows)
 
 
