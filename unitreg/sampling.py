@@ -1,5 +1,6 @@
 """From a regression to draws: check the request, and hand it to a method and a backend that can run here."""
 
+import sys
 from dataclasses import replace
 from functools import cache
 
@@ -92,5 +93,7 @@ def _obstacle_to_machine_code() -> str | None:
 
         check_jit_execution()
     except (ImportError, OSError) as error:
-        return f"this process cannot run machine code that it makes ({str(error).split('.')[0]})"
+        # numba cannot load either. Libraries that can do without it expect an ImportError, and would get this error.
+        sys.modules.setdefault("numba", None)  # type: ignore[arg-type]
+        return f"this process cannot run machine code that it makes ({str(error).split('.')[0].split('] ')[-1]})"
     return None

@@ -152,7 +152,7 @@ def test_a_process_that_may_not_execute_memory():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", ["wrapped", "ridge and floor", "terms"])
+@pytest.mark.parametrize("name", ["wrapped", "ridge and floor", "terms and floor"])
 def test_the_backends_agree(name):
     native, other = (cases.model(name).fit(seed=1, backend=backend) for backend in ("native", "pymc"))
     assert other.converged

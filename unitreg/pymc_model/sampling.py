@@ -2,6 +2,7 @@
 
 import numpy as np
 import pymc as pm
+import pytensor
 
 from unitreg.distributions.pytensor_setup import float64
 from unitreg.errors import ModelError
@@ -37,7 +38,6 @@ def sample_pymc(geometry: Geometry, draws: int, chains: int, seed: int, progress
                 var_names=list(variables(regression.layout)),
                 nuts_sampler="pymc",
                 target_accept=tuning.target_accept,
-                backend="numba" if jit else "c",
                 random_seed=run_seed,
                 callback=count,
                 compute_convergence_checks=False,
@@ -52,4 +52,6 @@ def sample_pymc(geometry: Geometry, draws: int, chains: int, seed: int, progress
         stats["diverging"] = stats["diverging"].rolling(draw=tuning.thin, min_periods=1).max().astype(bool)
         return as_draws(regression, tree.isel(draw=slice(tuning.thin - 1, None, tuning.thin)), "nuts", seed)
 
-    return with_retries(run, _TUNINGS, regression, draws, chains, seed, progress)
+    # PyTensor's C code is loaded from files, which is allowed where numba's is not.
+    with pytensor.config.change_flags(linker=pytensor.config.linker if jit else "cvm"):
+        return with_retries(run, _TUNINGS, regression, draws, chains, seed, progress)
