@@ -126,6 +126,12 @@ class PymcCoordinates:
         self.root = self.to_raw @ geometry.root[: self.layout.n_global]
         self.root[:, list(self.leading)] = 0
 
+    def width(self, predictor: str) -> float:
+        """Roughly the posterior's standard deviation when a predictor moves on all rows, with all else held."""
+        where = self.layout.fixed[predictor]
+        precision = self.geometry.precision.diagonal()[where].max(initial=len(self.regression.design))
+        return self.regression.scalings[predictor].unit / np.sqrt(precision)
+
     def steps(self, prior: JointPrior, variable: Variable, earlier: list[int]) -> list[Step]:
         if variable.role == EFFECT:
             return [self._effects(term) for term in variable.terms]

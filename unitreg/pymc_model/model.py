@@ -7,6 +7,7 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 from numpy.typing import ArrayLike
+from pytensor.compile.builders import OpFromGraph
 from pytensor.graph import ancestors
 
 from unitreg.distributions.pytensor_setup import float64
@@ -21,6 +22,7 @@ from unitreg.pymc_model.response import declare_response
 from unitreg.regression.layout import Part, add_up, prefix
 from unitreg.regression.variables import EFFECT, response_name, row_labels, variables
 
+_STEEPEST = 100.0  # times the usual gradient
 STORED_ROWS = 1_000
 """Beyond this many rows, `eta` and `mu` keep their names but `pm.sample` stores no draws of them."""
 
@@ -31,6 +33,19 @@ def build_pymc_model(geometry: Geometry) -> "PymcModel":
     with PymcModel(coords={"row": row_labels(geometry.posterior.problem.regression.design.index)}) as model:
         model.declare(PymcCoordinates(geometry))
     return model
+
+
+def _clipping(eta: Array, steepest: float) -> Array:
+    """`eta`, with the gradient through it clipped. NUTS stays exact under any gradient, as it accepts by the density.
+
+    A term that the user adds starts at random, where QLEP's gradient can be 1e100 and a chain would never move.
+    PyMC removes PyTensor's own `grad_clip` before it differentiates.
+    """
+    inner = eta.type()
+    clipped = OpFromGraph(
+        [inner], [inner.copy()], pullback=lambda _, __, bars: [pt.clip(bars[0], -steepest, steepest)], inline=True
+    )
+    return clipped(eta)
 
 
 class PymcModel(pm.Model):
@@ -46,7 +61,9 @@ class PymcModel(pm.Model):
         self._data: dict[str, Array] = {}
         for name, array in observations(regression.design).items():
             self._hold(name, array)
-        eta = self._predictors()
+        eta = {
+            name: _clipping(value, _STEEPEST / coordinates.width(name)) for name, value in self._predictors().items()
+        }
         mu = self._by_row("mu", likelihood.link.inverse(PYTENSOR, eta["mu"]).value)
         self._choose_stored()
         name = self._response
