@@ -98,7 +98,7 @@ def test_files_of_format_1_keep_their_values(name):
 
 
 def test_a_file_of_format_2_keeps_its_values():
-    """Engel's incomes by food share, with the lowest set to 0: relative shapes and a cut point, by maximum likelihood."""
+    """Engel's incomes, the lowest set to 0, by maximum likelihood: relative shapes and a cut point."""
     fit = ur.load(SAVED / "ml-2.nc")
     assert list(fit.summary().index) == ["Intercept", "food_share", "theta", "p", "zero_cut"]
     assert_allclose(fit.predict({"food_share": 0.8}, kind="mean").iloc[0], [713.0695, 642.74703, 791.08591], rtol=1e-6)
