@@ -18,7 +18,7 @@ from unitreg.terms.term import PriorScale, RandomTerm
 
 _WIDTH = 2.5
 _MOST_SPREAD = 1e12  # ordinary amounts
-_ROWS_FOR_HEAVY_TAILS = 5  # a coefficient
+_ROWS_FOR_HEAVY_TAILS = 8  # a coefficient
 
 type GivenPriors = Mapping[str, Prior | str]
 

@@ -53,6 +53,8 @@ def sample_nuts(whitened: Whitened, draws: int, chains: int, seed: int, progress
 
 
 def _tunings(whitened: Whitened) -> tuple[Tuning, ...]:
+    if whitened.geometry.vertex:  # if it fails, the other map starts afresh
+        return (_CAREFUL[0], *_CAREFUL)
     if whitened.layout.terms or whitened.geometry.near_bound:
         return _CAREFUL
     skew = np.abs(whitened.falls(3.0) / (3.0**2 / 2) - 1).max(initial=0)
