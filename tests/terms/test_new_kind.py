@@ -35,7 +35,8 @@ values = np.zeros(regression.layout.size)
 values[term.log_sds] = np.log([2, 0.2])
 basis = regression.design.recipe.apply({"x": [5, 6.5]}, groups=False).blocks["mu"].terms[1].matrix.X
 root, r = basis * term.factor(ur.families.NUMPY, values)[0][0], np.sqrt(3) * 1.5 / np.ptp(data.x) / 0.2
-np.testing.assert_allclose((root @ root.T)[0], [4, 4 * (1 + r) * np.exp(-r)], rtol=0.02)
+constant = 4 * 4 * 0.2 / np.sqrt(3)  # the spectral density at 0
+np.testing.assert_allclose((root @ root.T)[0] + constant, [4, 4 * (1 + r) * np.exp(-r)], rtol=0.02)
 
 # PyMC's density is the same posterior.
 exported, values = model.to_pymc(), fit.samples[0]
