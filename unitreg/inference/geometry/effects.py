@@ -96,7 +96,7 @@ def effect_likelihoods(posterior: LogPosterior, mode: Expansion) -> list[EffectL
     precisions = posterior.precisions(mode.x)
     curvature = sparse.csr_array(mode.curvature - sparse.diags_array(precisions))
     earlier = np.ones(len(mode.x))
-    found = []
+    found: list[EffectLikelihood] = []
     for term in sorted(posterior.layout.terms, key=lambda term: -len(term.levels) * len(term.effects)):
         where, count = term.coefficients, len(term.effects)
         earlier[where] = 0
