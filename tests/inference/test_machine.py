@@ -60,7 +60,7 @@ def test_within_two_ulp_of_libm(name):
 
 
 @pytest.mark.skipif(platform.machine() not in ("x86_64", "AMD64"), reason="names x86 processors")
-@pytest.mark.parametrize("processor", ["x86-64", "haswell"])
+@pytest.mark.parametrize("processor", [pytest.param("x86-64", marks=pytest.mark.slow), "haswell"])
 def test_without_avx512(processor):
     script = """
 from tests.inference.test_machine import check_against_libm

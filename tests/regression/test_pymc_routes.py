@@ -45,6 +45,7 @@ def test_pymc_predicts_and_scores_with_a_loaded_fits_posterior(name, tmp_path):
     assert stats.ks_2samp(np.ravel(ours), np.ravel(theirs)).pvalue > 1e-3
 
 
+@pytest.mark.filterwarnings("ignore:The following trace variables were implicitly frozen")
 def test_effects_reach_pymc_but_not_the_summary_and_are_never_drawn_from_the_prior():
     built = ur.Model("share ~ z + (1|g)", cases.table(), "beta")
     model, tree = built.to_pymc(), pickle.loads(pickle.dumps(fitted(built)[1])).isel(draw=slice(5))
