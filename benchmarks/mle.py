@@ -2,7 +2,6 @@
 
 import tempfile
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,11 +11,10 @@ from scipy import optimize, special
 import unitreg as ur
 from benchmarks import data
 from benchmarks.measure import median_seconds, timed
-from benchmarks.processes import output_of
+from benchmarks.peers.r import point_estimate
 from benchmarks.tables import Missing, Table, Target, attempt, ratio, row
 from unitreg.studies import Study, Truth
 
-_BETAREG = Path(__file__).with_name("peers") / "betareg.R"
 _TRUE = {"Intercept": 0.5, "x": 1.0, "theta": 2.0}
 _STUDY_ROWS = 100
 _LOG_C = np.log(np.log1p(np.log(2)))
@@ -49,13 +47,10 @@ def _against_r(formula: str, table: pd.DataFrame, repeats: int, must: float) -> 
         return ur.Model(formula, table, "beta").fit_mle()
 
     ours = median_seconds(fit, repeats)
-    with tempfile.TemporaryDirectory() as folder:
-        table.to_csv(csv := f"{folder}/table.csv", index=False)
-        printed = attempt(output_of, ["Rscript", str(_BETAREG), csv, formula, str(repeats)])
-    if isinstance(printed, Missing):
-        return [ours, printed, *Target("≥", must).judge(None)]
-    theirs, loglik = map(float, printed.split())
-    return [ours, theirs, *Target("≥", must).judge(theirs / ours), fit().optimum.loglik - loglik]
+    theirs = attempt(point_estimate, "betareg", formula, table, "beta", repeats)
+    if isinstance(theirs, Missing):
+        return [ours, theirs, *Target("≥", must).judge(None)]
+    return [ours, theirs.seconds, *Target("≥", must).judge(theirs.seconds / ours), fit().optimum.loglik - theirs.loglik]
 
 
 def _study(replicates: int) -> list[Any]:
