@@ -125,6 +125,7 @@ class Model:
         progress: bool = True,
         method: str = "nuts",
         backend: str = "native",
+        exact: bool = False,
     ) -> results.BayesFit:
         """Sample the posterior. There is nothing to tune: the sampler takes more care when its checks fail.
 
@@ -144,6 +145,9 @@ class Model:
         backend
             ``"native"``, our own machine code, or ``"pymc"``: the same posterior through `to_pymc`, more slowly.
             That takes over by itself, with a `BackendWarning`, where the first cannot run.
+        exact
+            On many rows a polynomial stands in for their log-likelihood, and a few quadrature points for the draws
+            of a prediction, wherever checks show the error to be far below the Monte Carlo error. True rules both out.
 
         Warns
         -----
@@ -152,10 +156,8 @@ class Model:
         FitWarning
             The family does not fit the quantile asked for, or the data cannot separate some terms.
         """
-        run = sampling.sample(
-            self.regression, draws=draws, chains=chains, seed=seed, progress=progress, method=method, backend=backend
-        )
-        fit = results.BayesFit(self.regression, run)
+        sample = partial(sampling.sample, draws=draws, chains=chains, seed=seed, progress=progress, backend=backend)
+        fit = results.BayesFit(self.regression, sample(self.regression, method=method, exact=exact))
         fit.warn()
         return fit
 
@@ -180,6 +182,7 @@ class Model:
         seed: int | None = None,
         progress: bool = True,
         backend: str = "native",
+        exact: bool = False,
     ) -> results.QuantilePaths:
         """One fit for each quantile, to see how the coefficients change between the tails.
 
@@ -194,7 +197,7 @@ class Model:
         constant_shape
             With a constant shape the paths cannot show that an effect differs between the tails. So, unless
             this is True or the model has its own sub-model for it, ``theta`` gets the same terms as ``mu``.
-        draws, chains, seed, progress, backend
+        draws, chains, seed, progress, backend, exact
             As in `fit`.
         """
         require_choice("method", method, ("nuts", "laplace", "mle"))
@@ -210,7 +213,7 @@ class Model:
             if method == "mle":
                 by_tau[tau] = results.MLFit(regression, inference.maximise(regression))
             else:
-                by_tau[tau] = results.BayesFit(regression, sample(regression, method=method))
+                by_tau[tau] = results.BayesFit(regression, sample(regression, method=method, exact=exact))
         paths = results.QuantilePaths(by_tau)
         paths.warn()
         return paths

@@ -2,7 +2,7 @@
 
 import sys
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 
@@ -29,12 +29,15 @@ def sample(
     progress: bool = True,
     method: str = "nuts",
     backend: str = "native",
+    exact: bool = False,
 ) -> Draws:
     """Draws from the posterior. Problems with convergence are recorded in the result, not warned of."""
     require_choice("method", method, ("nuts", "laplace"))
     require_choice("backend", backend, BACKENDS)
+    require_choice("value of exact", exact, (True, False))
     (draws, chains), seed = checked_size(regression, draws, chains), checked_seed(seed)
     from unitreg.inference.geometry.whitened import whiten
+    from unitreg.inference.samplers.approximation import sample_quickly
     from unitreg.inference.samplers.laplace import sample_laplace
     from unitreg.inference.samplers.nutpie_bridge import InterfaceChanged
     from unitreg.inference.samplers.nuts import sample_nuts
@@ -43,19 +46,21 @@ def sample(
     native = backend == "native" and not obstacle
     with one_blas_thread(), Progress(progress, "Finding the mode") as shown:
         whitened = whiten(regression, native)
-        if method == "laplace":
-            return replace(sample_laplace(whitened, draws, chains, seed, shown), backend=backend)
+        sampler = sample_laplace if method == "laplace" else sample_nuts
+        run = partial(sampler, draws=draws, chains=chains, seed=seed, progress=shown)
+        if method == "laplace" and not native:
+            return replace(run(whitened), backend=backend, exact=exact)
         reason = obstacle
         if native:
             try:
-                return sample_nuts(whitened, draws, chains, seed, shown)
+                return replace(run(whitened), exact=True) if exact else sample_quickly(run, whitened)
             except InterfaceChanged as error:
                 reason = str(error)
         if backend == "native":
             warn(f"Sampling through PyMC, which is slower, because {reason}.", BackendWarning)
         from unitreg.pymc_model.sampling import sample_pymc
 
-        return sample_pymc(whitened.geometry, draws, chains, seed, shown, jit=not obstacle)
+        return replace(sample_pymc(whitened.geometry, draws, chains, seed, shown, jit=not obstacle), exact=exact)
 
 
 def sample_prior(regression: Regression, draws: int, seed: int) -> np.ndarray:

@@ -2,7 +2,8 @@
 
 import os
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
 
@@ -11,10 +12,35 @@ from threadpoolctl import ThreadpoolController
 _controller = cache(ThreadpoolController)
 _restorers: list[Callable[[], None]] = []
 _limiting = threading.Lock()
+_MOST_THREADS = 8
 
 
 def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def on_threads[Item, Result](work: Callable[[Item], Result], items: Sequence[Item], heavy: bool = True) -> list[Result]:
+    """The results of `work`, which lets go of the GIL: from several threads, if it is `heavy` and the items are many."""
+    count = min(cores(), _MOST_THREADS, len(items) // 4) if heavy else 1
+    if count < 2:
+        return list(map(work, items))
+    waiting, stopped, results = enumerate(items), threading.Event(), dict[int, Result]()
+
+    def take_turns() -> None:  # a future for each item would cost more than a gradient
+        try:
+            for position, item in waiting:
+                results[position] = work(item)
+                if stopped.is_set():
+                    break
+        finally:  # an error or Ctrl-C stops the others too
+            stopped.set()
+
+    with ThreadPoolExecutor(count - 1) as pool:
+        others = [pool.submit(take_turns) for _ in range(count - 1)]
+        take_turns()
+        for other in others:
+            other.result()
+    return [results[position] for position in range(len(items))]
 
 
 @contextmanager

@@ -19,6 +19,8 @@ class Draws:
     pareto_k: float | None = None  # of the Laplace method's importance ratios
     retries: tuple[str, ...] = ()  # what was wrong with each earlier run, which was discarded
     backend: str = "native"  # or "pymc"
+    exact: bool = False  # whether the user ruled out approximations, for refits and predictions too
+    polynomial_error: float | None = None  # where one stood in for the rows: the spread of its error in the log density
 
 
 @dataclass(frozen=True)

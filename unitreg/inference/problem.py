@@ -107,7 +107,9 @@ class Problem:
     def raw(self, points: np.ndarray) -> np.ndarray:
         """The layout's own vectors, whose coefficients are for the raw columns."""
         count = self.layout.n_global
-        return np.concatenate([np.matvec(self.to_raw, points[..., :count]), points[..., count:]], axis=-1)
+        values = points.copy()
+        values[..., :count] = points[..., :count] @ self.to_raw.T
+        return values
 
     def standardised(self, values: np.ndarray) -> np.ndarray:
         count = self.layout.n_global

@@ -1,34 +1,20 @@
 """Work on draws by rows, a block of rows at a time, so that memory does not grow with their product."""
 
 from collections.abc import Callable, Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
 from unitreg.regression import Conditional, Regression
 from unitreg.terms.blocks import Block, GroupTerm
-from unitreg.threads import cores
 
 _CELLS = 2**17  # a megabyte an array, so that a formula's temporaries stay in cache
 _FEWEST_ROWS = 8
-MOST_THREADS = 8
 
 
 def row_blocks(n_rows: int, n_draws: int) -> Iterator[slice]:
     """Consecutive slices that cover `n_rows` rows, each of a good size to evaluate at `n_draws` draws."""
     step = max(_CELLS // max(n_draws, 1), _FEWEST_ROWS)
     return (slice(start, min(start + step, n_rows)) for start in range(0, n_rows, step))
-
-
-def for_each(work: Callable[[slice], None], blocks: list[slice]) -> None:
-    """Do `work` on every block, on several threads if the blocks are many: NumPy lets go of the GIL."""
-    threads = min(cores(), MOST_THREADS, len(blocks) // 4)
-    if threads < 2:
-        for block in blocks:
-            work(block)
-        return
-    with ThreadPoolExecutor(threads) as pool:
-        list(pool.map(work, blocks))
 
 
 @np.errstate(divide="ignore", invalid="ignore")

@@ -9,14 +9,14 @@ import pandas as pd
 from unitreg.errors import DataWarning, option, require_choice, rows, warn
 from unitreg.predictions import new_observation, population, targets
 from unitreg.predictions.arguments import NewRows, Numbers, checked_kind, checked_level, checked_numbers
-from unitreg.predictions.blocks import for_each, recoded, row_blocks, take
+from unitreg.predictions.blocks import recoded, row_blocks, take
 from unitreg.predictions.changes import only_groups
 from unitreg.predictions.interpolation import Predictors
 from unitreg.predictions.new_groups import Marginal, columns, in_new_group
 from unitreg.predictions.uncertainty import DeltaMethod, PosteriorDraws, Uncertainty
 from unitreg.regression import Likelihood, Regression
 from unitreg.terms.blocks import GroupTerm, Rows
-from unitreg.threads import one_blas_thread
+from unitreg.threads import on_threads, one_blas_thread
 
 COLUMNS = ["estimate", "lower", "upper"]
 
@@ -179,9 +179,9 @@ def _by_row(
             result[where, number] = ends(eta, float(at), marginal).T
 
     if few is not None:
-        for_each(fill_from_few, list(row_blocks(len(places), few.shape[1] // 2)))
+        on_threads(fill_from_few, list(row_blocks(len(places), few.shape[1] // 2)))
         pending = pending[pending >= 0]
-    for_each(fill, list(row_blocks(len(pending), len(uncertainty.values) // 2)))
+    on_threads(fill, list(row_blocks(len(pending), len(uncertainty.values) // 2)))
     lost = undefined >= 0.5
     result[lost] = np.nan
     warn_of_undefined(likelihood, table.index[lost], "where the model says nothing and the result is NaN")

@@ -8,6 +8,8 @@ from unitreg.errors import DataError, some
 from unitreg.families import NUMPY
 from unitreg.inference.outcomes import Draws
 from unitreg.inference.samplers.diagnostics import assess
+from unitreg.inference.samplers.nutpie_bridge import STATS
+from unitreg.inference.samplers.retries import thinned
 from unitreg.pymc_model.data import columns, observations
 from unitreg.regression import Regression
 from unitreg.regression.layout import prefix
@@ -16,17 +18,14 @@ from unitreg.regression.variables import response_name, variables
 if TYPE_CHECKING:
     from xarray import DataArray, DataTree
 
-# ArviZ's names for sample_stats, by those of the samplers that depart from them.
-_STATS = {"depth": "tree_depth", "logp": "lp", "maxdepth_reached": "reached_max_treedepth"}
-_STATS |= {"mean_tree_accept": "acceptance_rate"}
-_KEPT = ("diverging", "energy", "n_steps", "step_size", *_STATS.values())
 
-
-def as_draws(regression: Regression, tree: "DataTree", method: str, seed: int) -> Draws:
-    """The draws, with our own diagnostics of them."""
-    values = flat_values(regression, tree)
-    named = {_STATS.get(name, name): stat for name, stat in _group(tree, "sample_stats").items()}
-    stats = {name: named[name].to_numpy() for name in _KEPT if name in named and named[name].shape == values.shape[:2]}
+def as_draws(regression: Regression, tree: "DataTree", method: str, seed: int, thin: int = 1) -> Draws:
+    """Every `thin`-th draw, with our own diagnostics of them."""
+    values, given = flat_values(regression, tree), _group(tree, "sample_stats")
+    named = {ours: given[name] for ours, nutpies in STATS.items() for name in (ours, nutpies) if name in given}
+    stats = {name: stat.to_numpy() for name, stat in named.items() if stat.shape == values.shape[:2]}
+    if thin > 1:
+        values, stats = values[:, ::thin], thinned(stats, thin)
     return Draws(values, stats, *assess(regression, values, stats), method, seed, backend="pymc")
 
 

@@ -48,9 +48,7 @@ def sample_pymc(geometry: Geometry, draws: int, chains: int, seed: int, progress
         sizes = tree["posterior"].sizes
         if (sizes["chain"], sizes["draw"]) != (chains, draws * tuning.thin):  # PyMC takes Ctrl-C as the end of a run
             raise KeyboardInterrupt
-        stats = tree["sample_stats"]
-        stats["diverging"] = stats["diverging"].rolling(draw=tuning.thin, min_periods=1).max().astype(bool)
-        return as_draws(regression, tree.isel(draw=slice(tuning.thin - 1, None, tuning.thin)), "nuts", seed)
+        return as_draws(regression, tree, "nuts", seed, tuning.thin)
 
     # PyTensor's C code is loaded from files, which is allowed where numba's is not.
     with pytensor.config.change_flags(linker=pytensor.config.linker if jit else "cvm"):

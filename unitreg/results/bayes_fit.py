@@ -12,7 +12,7 @@ from unitreg.predictions.uncertainty import PosteriorDraws
 from unitreg.regression import Regression
 from unitreg.results import idata, posterior_summary
 from unitreg.results.fit import Fit
-from unitreg.threads import one_blas_thread
+from unitreg.threads import on_threads, one_blas_thread
 from unitreg.validation import checks
 
 if TYPE_CHECKING:
@@ -34,7 +34,7 @@ class BayesFit(Fit):
         With nearly collinear columns the medians' small errors can put them off the posterior's ridge, or
         make a predictor negative that must not be. The means, which do neither, then take their place.
         """
-        point, regression = np.median(self.samples, axis=0), self.regression
+        point, regression = _medians(self.samples), self.regression
         for where in regression.layout.fixed.values():
             draws = self.samples[:, where]
             if draws.shape[1] > 1 and _distance(point[where], draws) > 0.5:
@@ -47,6 +47,12 @@ class BayesFit(Fit):
     def retries(self) -> tuple[str, ...]:
         """What was wrong with each run that the sampler discarded before it ran again with more care."""
         return self.draws.retries
+
+    @property
+    def polynomial_error(self) -> float | None:
+        """None if the sampler ran on the rows. Where a polynomial stood in for them, its measured error: no posterior
+        mean is shifted by more than this many standard deviations."""
+        return self.draws.polynomial_error
 
     def group_effects(self, level: float = 0.95, interval: str | None = None) -> pd.DataFrame:
         """Each group's departure from the coefficients, on the link scale, indexed by (group, effect, level).
@@ -78,9 +84,11 @@ class BayesFit(Fit):
         how = nuts if self.draws.method == "nuts" else "the importance-corrected Laplace approximation"
         source = "from PyMC" if self.draws.method == "external" else f"by {how}, seed {self.draws.seed}"
         discarded = [f"run {number} was discarded: {why}" for number, why in enumerate(self.retries, 1)]
+        error = self.polynomial_error
+        checked = [] if error is None else [f"of a polynomial in place of the rows, whose error is {error:.1g} sd"]
         return "Bayesian regression", {
             "Priors": [f"{label} ~ {prior}" for label, prior in self.regression.priors.items()],
-            "Draws": [f"{chains} × {draws:,} {source}", *discarded],
+            "Draws": [f"{chains} × {draws:,} {source}", *checked, *discarded],
         }
 
     def _undetermined(self) -> list[str]:
@@ -94,6 +102,13 @@ class BayesFit(Fit):
         if len(self.draws.values) == 1:
             return f"The chain mixed, with {size}. R-hat needs two chains or more."
         return f"The chains converged: R-hat is at most {found['r_hat'].max():.3f}, with {size}."
+
+
+def _medians(draws: np.ndarray) -> np.ndarray:
+    """Sorting a contiguous copy, which NumPy vectorises, is several times quicker than its `median`."""
+    middle = [(len(draws) - 1) // 2, len(draws) // 2]
+    blocks = np.split(draws.T, range(64, draws.shape[1], 64))
+    return np.concatenate(on_threads(lambda block: np.sort(block.copy())[:, middle].mean(axis=1), blocks))
 
 
 @one_blas_thread()

@@ -79,6 +79,7 @@ def encode(state: State) -> dict[str, np.ndarray]:
     if isinstance(draws := outcome, Draws):
         about |= {"method": draws.method, "seed": int(draws.seed), "pareto_k": draws.pareto_k}
         about |= {"retries": draws.retries, "backend": draws.backend}
+        about |= {"exact": draws.exact, "polynomial_error": draws.polynomial_error}
         about["stats"] = {name: "bool" if v.dtype == bool else "number" for name, v in draws.stats.items()}
         arrays |= {"values": draws.values} | {name: draws.diagnostics[name] for name in DIAGNOSTICS}
         arrays |= {f"stat_{name}": v.astype(np.int8) if v.dtype == bool else v for name, v in draws.stats.items()}
@@ -136,11 +137,12 @@ def _draws(about: Description, arrays: Arrays, regression: Regression, problems:
         _require(name.isidentifier() and arrays[f"stat_{name}"].shape == values.shape[:2], f"{name} is misshapen")
         stats[name] = arrays[f"stat_{name}"].astype(bool) if kind == "bool" else arrays[f"stat_{name}"]
     diagnostics = {name: _shaped(arrays, name, (len(regression.layout.labels),)) for name in DIAGNOSTICS}
-    pareto_k = None if about["pareto_k"] is None else float(about["pareto_k"])
-    retries = tuple(_texts(about.get("retries", [])))  # format 1 has neither
+    pareto_k, error = (None if k is None else float(k) for k in (about["pareto_k"], about.get("polynomial_error")))
+    retries = tuple(_texts(about.get("retries", [])))  # format 1 has none of these
     backend = about.get("backend", "native")
     _require(backend in BACKENDS, "the backend is unknown")
-    return Draws(values, stats, diagnostics, problems, about["method"], int(about["seed"]), pareto_k, retries, backend)
+    method, seed, exact = about["method"], int(about["seed"]), bool(about.get("exact"))
+    return Draws(values, stats, diagnostics, problems, method, seed, pareto_k, retries, backend, exact, error)
 
 
 def _optimum(about: Description, arrays: Arrays, size: int, problems: tuple[str, ...]) -> Optimum:

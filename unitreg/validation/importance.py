@@ -3,7 +3,6 @@
 import math
 import threading
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
@@ -14,12 +13,12 @@ from unitreg.errors import FitWarning, ModelError, wording
 from unitreg.errors import rows as named_rows
 from unitreg.inference import Draws
 from unitreg.parallel import Runner
-from unitreg.predictions.blocks import MOST_THREADS, log_sum_exp, row_blocks
+from unitreg.predictions.blocks import log_sum_exp, row_blocks
 from unitreg.predictions.new_groups import in_new_group
 from unitreg.predictions.observed import row_weights
 from unitreg.regression import Regression
 from unitreg.terms.blocks import GroupTerm
-from unitreg.threads import cores
+from unitreg.threads import on_threads
 from unitreg.validation.refits import Fold, Refitter, Score, with_new_levels
 from unitreg.validation.reporting import warn_of
 from unitreg.validation.scores import log_likelihood
@@ -101,8 +100,7 @@ class Importance:
 
     def _piece(self, reweighted: Reweighted, rows: np.ndarray) -> np.ndarray:
         blocks = [rows[block] for block in row_blocks(len(rows), len(self.values))]
-        with ThreadPoolExecutor(min(cores(), MOST_THREADS) if self._large else 1) as threads:
-            return np.hstack(list(threads.map(partial(self._block, reweighted), blocks)))
+        return np.hstack(on_threads(partial(self._block, reweighted), blocks, self._large))
 
     @np.errstate(all="ignore")
     def _block(self, reweighted: Reweighted, rows: np.ndarray) -> np.ndarray:

@@ -59,19 +59,20 @@ class Refitter:
     draws: int = 0
     seed: int = 0
     backend: str = "native"
+    exact: bool = False
 
     @classmethod
     def of(cls, regression: Regression, outcome: Draws | Optimum) -> "Refitter":
         if isinstance(outcome, Optimum):
             return cls(regression, "mle")
         method, backend = ("nuts", "native") if outcome.method == "external" else (outcome.method, outcome.backend)
-        return cls(regression, method, len(outcome.values), outcome.values.shape[1], outcome.seed, backend)
+        chains, draws, _ = outcome.values.shape
+        return cls(regression, method, chains, draws, outcome.seed, backend, outcome.exact)
 
     def sample(self, regression: Regression, seed: int) -> Draws:
         """Every Bayesian refit's draws come from here."""
-        run = partial(
-            sample, regression, draws=self.draws, chains=self.chains, seed=seed, progress=False, backend=self.backend
-        )
+        run = partial(sample, regression, draws=self.draws, chains=self.chains, seed=seed, progress=False)
+        run = partial(run, backend=self.backend, exact=self.exact)
         try:
             return run(method=self.method)
         except ModelError:

@@ -6,6 +6,7 @@ the position of a row number if it is to run on that row alone. Word 0 of memory
 the input is copied in from word 1.
 """
 
+import sys
 from functools import cache
 
 from llvmlite import ir
@@ -15,8 +16,8 @@ from unitreg.compiler.machine.lanes import DOUBLE, INTEGER, POINTER, Code
 ALL_ROWS = -1
 _NOT_FINITE, _NO_MEMORY = 4, -1  # nutpie takes a positive code as a divergence, and a negative one as fatal
 # nutpie panics where its scaled gradient has an entry that is 0 or overflows. This keeps entries off 0, and a point
-# with one whose square overflows counts as not finite.
-_NOT_ZERO = 1e-150
+# with one beyond the limit counts as not finite.
+_NOT_ZERO, STEEPEST = 1e-150, 1e150
 
 
 @cache
@@ -46,7 +47,7 @@ def values_function() -> int:
 def _run(
     code: Code, calls: ir.Value, x: ir.Value, size: ir.Value, results: ir.Value, count: ir.Value
 ) -> tuple[ir.Value, ir.Value]:
-    """Returns the log density, and a number that is 0 only if the squares of all the results are finite."""
+    """Returns the log density, and a number that is 0 only if all the results are within `STEEPEST`."""
     # Chains call from several threads at once, so each call has its own memory.
     memory = code.invoke("calloc", POINTER, [code.read(calls, INTEGER), INTEGER(8)])
     with code.if_then(code.icmp_unsigned("==", code.ptrtoint(memory, INTEGER), INTEGER(0))):
@@ -65,7 +66,7 @@ def _run(
     with code.loop(count) as i:
         result = code.read(code.at(memory, code.read(code.at(positions, i), INTEGER)))
         code.write(code.at(results, i), result)
-        code.increase(check, code.fmul(code.fmul(result, result), DOUBLE(0.0)))
+        code.increase(check, code.fmul(code.fmul(result, DOUBLE(sys.float_info.max / STEEPEST)), DOUBLE(0.0)))
     value = code.read(memory)
     code.invoke("free", ir.VoidType(), [memory])
     return value, code.read(check)

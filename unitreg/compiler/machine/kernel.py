@@ -124,8 +124,10 @@ def _passes(calls: list[Call]) -> list[list[Call]]:
     In one long chain each function waits for the one before. In a short loop the processor overlaps the tiles.
     """
     passes: list[list[Call]] = [[]]
+    homes: dict[tuple[int, ...], list[Call]] = {}  # of the gamma functions, which share work on one argument
     for call in calls:
-        passes[-1].append(call)
-        if call[1] in vector_math.SLOW:
+        home = homes.setdefault(call[2], passes[-1]) if call[1] in ("gammaln", "digamma") else passes[-1]
+        home.append(call)
+        if home is passes[-1] and call[1] in vector_math.SLOW:
             passes.append([])
     return passes

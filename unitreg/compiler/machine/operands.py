@@ -9,14 +9,18 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from types import EllipsisType
-from typing import overload
+from typing import TYPE_CHECKING, overload
 
 import numpy as np
 from llvmlite import ir
 
 from unitreg.compiler.machine.lanes import DOUBLE, INTEGER, INTEGERS, LANES, Code, Lanes
 
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
 _SUM_WIDTH = 8  # partial sums are kept in one register's worth of lanes
+_GATHER_COST, _MOST_GATHERS = 16, 6  # in columns of a dense product; each takes long to compile
 
 
 @dataclass
@@ -111,8 +115,12 @@ class Vector(Operand):
         words = range(self.address, self.address + self.length)[chosen]
         return (Scalar if len(words) == 1 else Vector)(words.start, len(words))
 
-    def __matmul__(self, matrix: np.ndarray) -> "Product":
+    def __matmul__(self, matrix: np.ndarray) -> Linear:
         """The first words times a matrix."""
+        if len(matrix) > 4 * _GATHER_COST and 2 * np.count_nonzero(matrix) < matrix.size:
+            from scipy.sparse import csr_array
+
+            return sparse_product(self.address, csr_array(matrix.T)) or Product(self.address, matrix.T)
         return Product(self.address, matrix.T)
 
     def get(self, memory: np.ndarray) -> np.ndarray:
@@ -220,12 +228,45 @@ class Gather(Operand):
     def add(cursor: Cursor, values: Lanes) -> None:
         code, space = cursor.code, cursor.code.reserve(LANES)
         code.write(space, cursor.valid.choose(values * code.read_lanes(cursor.data), 0.0))
-        with code.loop(LANES) as lane:
-            code.increase(Gather._word(cursor, lane), code.read(code.at(space, lane)))
+        for lane in range(LANES):
+            code.increase(Gather._word(cursor, INTEGER(lane)), code.read(code.at(space, lane)))
 
     @staticmethod
     def _word(cursor: Cursor, lane: ir.Value) -> ir.Value:
         return cursor.code.at(cursor.memory, cursor.code.read(cursor.code.at(cursor.column(INTEGER(1)), lane), INTEGER))
+
+
+class Consecutive(Gather):
+    """A gather whose index rises by 1 from lane to lane of each tile."""
+
+    @staticmethod
+    def read(cursor: Cursor) -> Lanes:
+        return cursor.code.read_lanes(Gather._word(cursor, INTEGER(0))) * cursor.code.read_lanes(cursor.data)
+
+    @staticmethod
+    def add(cursor: Cursor, values: Lanes) -> None:
+        cursor.code.increase(Gather._word(cursor, INTEGER(0)), values * cursor.code.read_lanes(cursor.data))
+
+
+def sparse_product(address: int, matrix: "csr_array") -> Sum | None:
+    """Products for the runs of full columns, and gathers for the others, unless some row has many of those."""
+    count = matrix.shape[0]
+    full = np.flatnonzero(np.bincount(matrix.indices, minlength=matrix.shape[1]) * 2 * _GATHER_COST > count)
+    runs = np.split(full, np.flatnonzero(np.diff(full) > _GATHER_COST) + 1) if len(full) else []
+    rest, operands = np.ones(matrix.shape[1], dtype=bool), list[Operand]()
+    for run in runs:
+        rest[run[0] : run[-1] + 1] = False
+    kept = rest[matrix.indices]
+    row = np.repeat(np.arange(count), np.diff(matrix.indptr))[kept]
+    place = np.arange(len(row)) - np.searchsorted(row, row)
+    width = place.max(initial=0) + 1
+    if width + len(runs) > _MOST_GATHERS:
+        return None
+    operands += [Product(address + run[0], matrix[:, run[0] : run[-1] + 1].toarray()) for run in runs]
+    # A row with no entry adds 0 to a word of its own, since additions to one word wait for each other.
+    index, scale = np.tile(np.arange(count) % matrix.shape[1], (width, 1)), np.zeros((width, count))
+    index[place, row], scale[place, row] = matrix.indices[kept], matrix.data[kept]
+    return Sum((*operands, *(Gather(address, *pair) for pair in zip(index, scale, strict=True) if len(row) or not runs)))
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,6 +4,7 @@ import ctypes
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -12,12 +13,17 @@ from unitreg.compiler.cache import program_for
 from unitreg.compiler.machine import driver
 from unitreg.compiler.machine.kernel import Wiring, kernel_for
 from unitreg.compiler.machine.lanes import LANES
-from unitreg.compiler.machine.operands import Data, Linear, Minimum, Operand, Scalar, Vector, operands_of
+from unitreg.compiler.machine.operands import Data, Linear, Minimum, Operand, Scalar, Vector, operands_of, sparse_product
 from unitreg.compiler.program import Bound, Program
 from unitreg.families.namespace import Array
+from unitreg.threads import on_threads
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
 type Operands = Mapping[str, Linear | np.ndarray]
 _LOGP = Scalar(0, 1)
+_FEWEST_FOR_THREADS = 5000  # rows
 _VALUES = ctypes.CFUNCTYPE(ctypes.c_int64, *[ctypes.c_int64] * 5)
 
 
@@ -29,15 +35,19 @@ class Compiled:
     count: int
     calls: np.ndarray
     owned: object  # everything whose address the calls hold
+    rows: int  # of all the calls together
 
     def __call__(self, points: np.ndarray) -> np.ndarray:
-        """The results for each row of `points`. The GIL is released while each is computed."""
+        """The results for each row of `points`. The GIL is released while each is computed, so threads share them."""
         points, results = np.ascontiguousarray(points, dtype=float), np.empty((len(points), self.count))
         run, source, target = _VALUES(driver.values_function()), points.ctypes.data, results.ctypes.data
         calls = self.calls.ctypes.data
-        for i in range(len(points)):
+
+        def evaluate(i: int) -> None:
             if run(self.size, self.count, source + 8 * self.size * i, target + 8 * self.count * i, calls):
                 raise MemoryError
+
+        on_threads(evaluate, range(len(points)), heavy=self.rows > _FEWEST_FOR_THREADS)
         return results
 
 
@@ -77,6 +87,15 @@ class Tape:
         self.add(rows, value, copy)
         return copy
 
+    def times(self, matrix: "csr_array", vector: Vector) -> Linear:
+        """A sparse matrix times the first words of `vector`."""
+        if found := sparse_product(vector.address, matrix):
+            return found
+        entries, total = matrix.tocoo(), self.reserve(matrix.shape[0])
+        order = np.random.default_rng(0).permutation(entries.nnz)  # additions to one word wait for each other
+        self.add(entries.nnz, vector[entries.col[order]] * entries.data[order], total[entries.row[order]])
+        return total
+
     def least(self, rows: int, value: Linear) -> Vector:
         least = self.reserve(2)
         self.add(rows, value, Minimum(least.address))
@@ -99,12 +118,19 @@ class Tape:
 
         return lambda points: np.array([run(point) for point in points])
 
+    def __len__(self) -> int:
+        return len(self._stages)
+
     def gradient(self, logp: bool = False) -> Compiled:
         """The function from the inputs to the gradient, preceded by the log density if asked."""
+        return self.partial_gradient(0, self.inputs, logp=logp)
+
+    def partial_gradient(self, first: int, by: Vector, *wanted: Vector, logp: bool = False) -> Compiled:
+        """The same for the stages from number `first` on, in the words `by`, and followed by the `wanted` words."""
         adjoint = self._used + LANES
         calls = [stage.forward(logp=False) for stage in self._stages]
-        calls += [stage.backward(adjoint) for stage in reversed(self._stages)]
-        return self._compiled(calls, _positions([Vector(adjoint + self.inputs.address, self.size)], logp), 2)
+        calls += [stage.backward(adjoint) for stage in reversed(self._stages[first:])]
+        return self._compiled(calls, _positions([Vector(adjoint + by.address, by.length), *wanted], logp), 2)
 
     def _compiled(self, calls: Iterable["_Call | None"], positions: Sequence[int], halves: int) -> Compiled:
         kept, wanted = [call for call in calls if call is not None], np.array(positions, dtype=np.int64)
@@ -112,7 +138,7 @@ class Tape:
         words = [halves * (self._used + LANES), len(kept), wanted.ctypes.data]
         for call in kept:
             words += [call.kernel, call.arguments.ctypes.data, call.rows, call.only]
-        return Compiled(self.size, len(wanted), np.array(words, dtype=np.int64), (kept, wanted))
+        return Compiled(self.size, len(wanted), np.array(words, dtype=np.int64), (kept, wanted), sum(call.rows for call in kept))
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,8 @@
 import ctypes
 import math
 from collections.abc import Callable, Sequence
-from functools import cache, partial
+from functools import cache, lru_cache, partial
+from typing import NamedTuple
 
 from llvmlite import ir
 from numpy.polynomial import Chebyshev, Polynomial
@@ -102,29 +103,38 @@ def log1p(x: Lanes) -> Lanes:
     return log(rounded, (x - (rounded - 1.0)) / rounded).intrinsic("copysign", x)
 
 
-def _raised(x: Lanes) -> tuple[Lanes, Lanes, Lanes]:
-    """x raised by 8 if it is small, for Stirling's series; the product of the steps; and its derivative."""
+class _Raised(NamedTuple):
+    """A number raised by 8 if it is small, for Stirling's series; the product of the steps; and its derivative."""
+
+    z: Lanes
+    log: Lanes
+    inverse: Lanes
+    product: Lanes
+    slope: Lanes
+
+
+@lru_cache(1)  # `gammaln` and `digamma` of one number, which the kernel runs in turn, share it
+def _raised(x: Lanes) -> _Raised:
     small = x.compare("<", 8.0)
     u = x * (x + 7.0)
     first, second = u * (u + 6.0), (u + 10.0) * (u + 12.0)
     slope = (2.0 * x + 7.0) * ((2.0 * u + 6.0) * second + first * (2.0 * u + 22.0))
-    return small.choose(x + 8.0, x), small.choose(first * second, 1.0), small.choose(slope, 0.0)
+    z = small.choose(x + 8.0, x)
+    return _Raised(z, log(z), 1.0 / z, small.choose(first * second, 1.0), small.choose(slope, 0.0))
 
 
 def gammaln(x: Lanes) -> Lanes:
     """For x >= 0, to 1e-14 absolutely or relatively, whichever is looser."""
-    z, product, _ = _raised(x)
-    inverse = 1.0 / z
+    z, log_z, inverse, product, _ = _raised(x)
     series = _polynomial(inverse * inverse, [b / (2 * n * (2 * n - 1)) for n, b in enumerate(_BERNOULLI, 1)])
-    return (z - 0.5) * (log(z) - 1.0) + (0.5 * math.log(2 * math.pi) - 0.5) + inverse * series - log(product)
+    return (z - 0.5) * (log_z - 1.0) + (0.5 * math.log(2 * math.pi) - 0.5) + inverse * series - log(product)
 
 
 def digamma(x: Lanes) -> Lanes:
     """For x >= 0, as accurate as `gammaln`."""
-    z, product, slope = _raised(x)
-    inverse = 1.0 / z
+    _, log_z, inverse, product, slope = _raised(x)
     series = _polynomial(inverse * inverse, [b / (2 * n) for n, b in enumerate(_BERNOULLI, 1)])
-    return log(z) - inverse * (0.5 + inverse * series) - slope / product
+    return log_z - inverse * (0.5 + inverse * series) - slope / product
 
 
 def _from_scipy(name: str, *arguments: Lanes) -> Lanes:

@@ -16,6 +16,7 @@ from unitreg.inference.optimise.newton import Expansion, inverse_root
 
 _NEAR, _FAR = 5.0, 8.0  # posterior standard deviations
 _FEWEST_FOR_VERTEX, _TRIALS, _WIDER, _MOST_CROSSED = 4, 2000, 1.5, 0.02
+_LOWEST = 64
 _DISTINCT = 0.2  # the share of a row's variance that the active rows before it must leave unexplained
 
 
@@ -76,6 +77,12 @@ def active_rows(posterior: LogPosterior, mode: Expansion) -> np.ndarray:
         covariance = covariance - np.outer(pull, pull) / (pull @ columns[:, rows[0]])
         rows = rows[_variances(columns[:, rows], covariance) > _DISTINCT * variances[rows]]
     return np.array(active, dtype=int)
+
+
+def lowest_rows(posterior: LogPosterior, mode: Expansion) -> np.ndarray:
+    """Those among which the least predictor lies, when the rows are many."""
+    eta = posterior.likelihood.location(mode.x)
+    return np.argpartition(eta, _LOWEST)[:_LOWEST]
 
 
 def positive_shift(posterior: LogPosterior, mode: Expansion, covariance: np.ndarray, precision: np.ndarray) -> Shift:

@@ -1,4 +1,4 @@
-"""The exact log posterior in a geometry's coordinates, as the stages of a tape."""
+"""The log posterior in a geometry's coordinates, as the stages of a tape."""
 
 from collections.abc import Callable
 from itertools import combinations_with_replacement
@@ -9,12 +9,14 @@ from unitreg.compiler import formulas
 from unitreg.compiler.cache import program_for
 from unitreg.compiler.machine.operands import Linear, Vector
 from unitreg.compiler.machine.tape import Tape
-from unitreg.inference.geometry.constraints import Shift, soft_clip
+from unitreg.inference.geometry.constraints import Shift, lowest_rows, soft_clip
 from unitreg.inference.geometry.coordinates import Geometry
 from unitreg.inference.geometry.effects import EffectLikelihood, effects
 from unitreg.inference.geometry.funnel import Funnel, non_centred
 from unitreg.inference.geometry.mode import LogPosterior
+from unitreg.inference.geometry.polynomial import Polynomial
 from unitreg.inference.geometry.ridge import Ridge, ramp
+from unitreg.inference.geometry.rows import add_rows
 from unitreg.inference.prior_density import density_program
 from unitreg.inference.problem import Problem, Segment
 from unitreg.priors.placement import OnSmallest
@@ -23,17 +25,19 @@ from unitreg.regression import Regression
 from unitreg.regression.layout import split
 
 _FAR, _SHALLOW = (12.0, 14.0)  # a normal posterior falls by 72 at 12 standard deviations, and a t on 10 rows by 14
-_MOST_RIDGES = 8
+_MOST_RIDGES, _FEW_ENTRIES = 8, 32
 
 
 class Whitened:
     """`tape` takes z, with the flat vector's size and order, and leaves the standardised point in `x`.
 
-    Unless `native`, its values come from NumPy rather than from machine code.
+    Unless `native`, its values come from NumPy rather than from machine code. With a `polynomial` in place of
+    the rows, it keeps the `exact` one to be checked against.
     """
 
-    def __init__(self, geometry: Geometry, native: bool = True) -> None:
-        self.geometry, self.native, posterior = geometry, native, geometry.posterior
+    def __init__(self, geometry: Geometry, native: bool = True, polynomial: Polynomial | None = None) -> None:
+        self.geometry, self.native, self.polynomial, posterior = geometry, native, polynomial, geometry.posterior
+        self.exact: Whitened | None = None
         self.problem, self.layout, priors = posterior.problem, posterior.layout, posterior.priors
         tape = self.tape = Tape(self.layout.size)
         z, count, positivity = tape.inputs, self.layout.n_global, geometry.positivity
@@ -53,12 +57,36 @@ class Whitened:
         if positivity:
             self._keep_positive(positivity, priors.on_smallest or Prior("HalfFlat"))
 
-        normal = x @ priors.whitening.T - priors.centres
-        tape.stage(program_for(formulas.standard_normal), len(priors.centres), {"value": normal})
+        joint = np.count_nonzero(priors.whitening, axis=1) > _FEW_ENTRIES  # one such row would make all of them dense
+        for rows in filter(np.any, (joint, ~joint)):
+            normal = x @ priors.whitening[rows].T - priors.centres[rows]
+            tape.stage(program_for(formulas.standard_normal), np.count_nonzero(rows), {"value": normal})
         for batch in priors.batches:
             tape.stage(batch.program, len(batch.functionals), {"value": x @ batch.functionals.T}, {}, **batch.arguments)
-        for segment in self.problem.segments:
-            tape.stage(segment.program, segment.rows, segment.predictors(x), **segment.data)
+        self._first_of_likelihood = len(tape)
+        if polynomial:
+            polynomial.add_to(tape, x)
+        for segment in [] if polynomial else self.problem.segments:
+            add_rows(tape, segment, x)
+
+    def with_polynomial(self, polynomial: Polynomial) -> "Whitened":
+        approximate = Whitened(self.geometry, self.native, polynomial)
+        approximate.exact = self
+        return approximate
+
+    def rewhitened(self, z: np.ndarray) -> "Whitened":
+        """The same density, whitened by draws of the global coordinates."""
+        moved = Whitened(self.geometry.rewhitened(z), self.native)
+        return moved.with_polynomial(self.polynomial) if self.polynomial else moved
+
+    def log_likelihood(self, z: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """For each row of `z`, the standardised point, and the log-likelihood there with its gradient."""
+        found = self.tape.partial_gradient(self._first_of_likelihood, self.x, self.x, logp=True)(z)
+        return found[:, -self.layout.size :], found[:, 0], found[:, 1 : -self.layout.size]
+
+    def heights(self, z: np.ndarray) -> np.ndarray:
+        """The log density at each row of `z`, from the gradient's kernels, so that no more is compiled."""
+        return (self.tape.gradient(logp=True) if self.native else self.log_density())(z)[:, 0]
 
     def log_density(self, *wanted: Vector) -> Callable[[np.ndarray], np.ndarray]:
         """The function from rows of z to the log density, followed by the `wanted` words."""
@@ -70,9 +98,12 @@ class Whitened:
         directions = np.zeros((len(entries), self.layout.size))
         directions[:, entries] = self.geometry.root[np.ix_(entries, entries)]
         directions *= distance / np.linalg.norm(directions, axis=1, keepdims=True)
-        evaluate = self.tape.gradient(logp=True) if self.native else self.log_density()  # so that no more is compiled
-        heights = evaluate(np.vstack([np.zeros(self.layout.size), directions, -directions]))[:, 0]
-        return np.nan_to_num(heights[0] - heights[1:], nan=np.inf).reshape(2, -1)
+        centre, *sides = np.split(self.heights(np.vstack([0 * directions[0], directions, -directions])), [1, -len(entries)])
+        falls = np.nan_to_num(centre - sides, nan=np.inf)
+        if self.layout.terms:  # the effects at their modes fit too well, which tilts the density along the shape
+            near = self.heights(np.vstack([directions, -directions]) / distance).reshape(2, -1)
+            falls += np.nan_to_num(distance * (near - near[::-1]) / 2)
+        return falls
 
     def _follow(self, ridge: Ridge, position: Vector) -> None:
         """Add the ridge's turns. The geometry's root holds its straight part."""
@@ -99,6 +130,8 @@ class Whitened:
     def _keep_positive(self, shift: Shift, prior: Prior) -> None:
         """Shift the point until `mu`'s predictor is positive, and add the `prior` on its least value."""
         rows = self.problem.whole
+        if self.polynomial:
+            rows = rows.take(lowest_rows(self.geometry.posterior, self.geometry.mode))
         if vertex := self.geometry.vertex:
             value = self.tape.stored(len(vertex.rows), rows.take(vertex.rows).predictors(self.x)["mu"])
             bounds, outputs = (
@@ -121,11 +154,8 @@ class Whitened:
         return self.tape.least(rows.rows, rows.predictors(self.x)["mu"])
 
     def _effects(self, likelihood: EffectLikelihood) -> None:
-        tape, x, term, count = self.tape, self.x, likelihood.term, self.layout.n_fixed
-        score = tape.stored(len(likelihood.score), x @ likelihood.coupling[:, :count].toarray().T + likelihood.score)
-        others = likelihood.coupling[:, count:].tocoo()
-        tape.add(others.nnz, x[count:][others.col] * others.data, score[others.row])
-
+        tape, x, term = self.tape, self.x, likelihood.term
+        score = tape.stored(len(likelihood.score), tape.times(likelihood.coupling, x) + likelihood.score)
         levels, rotation = len(term.levels), likelihood.rotation
         scores, targets = split(score, slice(0, score.length), levels), term.by_effect(x)
         if rotation is not None:

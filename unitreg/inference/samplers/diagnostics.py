@@ -3,15 +3,14 @@
 from collections.abc import Mapping, Sequence
 
 import numpy as np
-from scipy.special import ndtri
 
 from unitreg.errors import some, wording
+from unitreg.inference.samplers.mixing import diagnose
 from unitreg.regression import Regression
 
 _MORE_DRAWS = wording("Take more draws", "Take more with --draws")
 MOST_R_HAT, LEAST_ESS = 1.01, 400
 _EFFECTS_CHECKED = 6
-_TAIL = 0.89  # ArviZ's default
 
 
 def assess(
@@ -21,50 +20,21 @@ def assess(
     layout, effects = regression.layout, values[..., regression.layout.n_global :]
     chosen = slowest(effects) if layout.terms else np.arange(0)
     found = diagnose(np.concatenate([regression.report(values), effects[..., chosen]], axis=-1))
-    labels = [*layout.labels, *np.array(layout.effect_labels, dtype=object)[chosen]]
+    labels = [*layout.labels, *map(layout.effect_labels.__getitem__, chosen)]
     problems = problems_of(labels, found, int(np.sum(stats.get("diverging", 0))))
     return {name: column[: len(layout.labels)] for name, column in found.items()}, problems
-
-
-@np.errstate(all="ignore")
-def diagnose(draws: np.ndarray) -> dict[str, np.ndarray]:
-    """ArviZ's rank-normalised diagnostics for each quantity in `draws` (chain, draw, quantity)."""
-    from arviz_stats.base import array_stats
-
-    by_quantity = np.ascontiguousarray(np.moveaxis(draws, -1, 0))
-    scores = _normal_scores(by_quantity)
-    r_hat = np.full(len(scores), np.nan)
-    if len(draws) > 1:
-        folded = np.abs(by_quantity - np.median(by_quantity, axis=(1, 2), keepdims=True))
-        r_hat = np.maximum(*(array_stats.rhat(z, method="split") for z in (scores, _normal_scores(folded))))
-    return {
-        "ess_bulk": array_stats.ess(scores, method="mean"),
-        "ess_tail": array_stats.ess(by_quantity, method="tail", prob=_TAIL),
-        "r_hat": r_hat,
-    }
-
-
-def _normal_scores(by_quantity: np.ndarray) -> np.ndarray:
-    """Each quantity's ranks as normal quantiles. ArviZ's own way, one call at a time, is a third of a small fit."""
-    scores = np.empty(by_quantity.shape)
-    for draws, target in zip(by_quantity, scores, strict=True):
-        _, positions, ties = np.unique(draws, return_inverse=True, return_counts=True)
-        ranks = np.cumsum(ties) - (ties - 1) / 2
-        target[...] = ndtri((ranks - 3 / 8) / (draws.size + 1 / 4))[positions]
-    return scores
 
 
 def slowest(draws: np.ndarray) -> np.ndarray:
     """The few quantities whose batch means differ most: those worth full diagnostics among thousands of effects."""
     length = max(draws.shape[1] // 10, 1)
     batches = draws[:, : draws.shape[1] // length * length].reshape(-1, length, draws.shape[-1])
-    between = batches.mean(axis=1).var(axis=0)
-    return np.argsort(-between / (between + batches.var(axis=1).mean(axis=0) + 1e-300))[:_EFFECTS_CHECKED]
+    means = batches.mean(axis=1)
+    total = np.einsum("ijk,ijk->k", batches, batches) / (len(batches) * length) - means.mean(axis=0) ** 2
+    return np.argsort(-means.var(axis=0) / np.maximum(total, 1e-300))[:_EFFECTS_CHECKED]
 
 
-def problems_of(
-    labels: Sequence[str], found: Mapping[str, np.ndarray], divergences: int, least_ess: float = LEAST_ESS
-) -> tuple[str, ...]:
+def problems_of(labels: Sequence[str], found: Mapping[str, np.ndarray], divergences: int) -> tuple[str, ...]:
     names, problems = np.array(labels, dtype=object), []
     if divergences:
         problems.append(
@@ -77,9 +47,9 @@ def problems_of(
             f"and should be at most {MOST_R_HAT}. " + _MORE_DRAWS + "; if that does not help, simplify the model."
         )
     ess = np.nan_to_num(np.fmin(found["ess_bulk"], found["ess_tail"]))
-    if (scarce := ess < least_ess).any():
+    if (scarce := ess < LEAST_ESS).any():
         problems.append(
             f"There are too few effective draws of {some(names[scarce])}: down to {ess.min():.0f}, "
-            f"where {least_ess:.0f} are needed for reliable intervals. " + _MORE_DRAWS + "."
+            f"where {LEAST_ESS} are needed for reliable intervals. " + _MORE_DRAWS + "."
         )
     return tuple(problems)

@@ -1,19 +1,17 @@
 """Draws from the normal approximation in the whitened coordinates, corrected by importance sampling."""
 
-from concurrent.futures import ThreadPoolExecutor
-
 import numpy as np
 
 from unitreg.errors import ModelError, wording
 from unitreg.inference.geometry.whitened import Whitened
 from unitreg.inference.outcomes import Draws
+from unitreg.inference.samplers.approximation import checked_error
 from unitreg.inference.samplers.diagnostics import problems_of
 from unitreg.progress import Progress
-from unitreg.threads import cores
 
 _MOST_K = 0.7
 _FEWEST_PROPOSALS = 1000  # for Pareto k to mean something
-_BATCH = 100
+_BATCH = 250
 
 
 def sample_laplace(whitened: Whitened, draws: int, chains: int, seed: int, progress: Progress) -> Draws:
@@ -25,10 +23,9 @@ def sample_laplace(whitened: Whitened, draws: int, chains: int, seed: int, progr
     evaluate = whitened.log_density(whitened.x)
     batches = []
     progress.begin("Weighting", len(z), "draws")
-    with ThreadPoolExecutor(cores()) as threads:
-        for batch in threads.map(evaluate, np.split(z, range(_BATCH, len(z), _BATCH))):
-            batches.append(batch)
-            progress.done += len(batch)
+    for batch in np.split(z, range(_BATCH, len(z), _BATCH)):
+        batches.append(evaluate(batch))
+        progress.done += len(batch)
     logp, points = np.split(np.concatenate(batches), [1], axis=1)
     ratios = logp[:, 0] + np.square(z).sum(axis=1) / 2
     ratios = np.where(np.isfinite(ratios), ratios, -np.inf)
@@ -49,4 +46,5 @@ def sample_laplace(whitened: Whitened, draws: int, chains: int, seed: int, progr
     chosen = rng.permutation(chosen).reshape(chains, draws)
     found = {"ess_bulk": ess} | {name: np.full(len(ess), np.nan) for name in ("ess_tail", "r_hat")}
     problems = problems_of(layout.labels, found, 0)
-    return Draws(problem.raw(points[chosen]), {"lp": logp[chosen, 0]}, found, problems, "laplace", seed, float(k))
+    values, error = problem.raw(points[chosen]), checked_error(whitened, z[chosen.ravel()])
+    return Draws(values, {"lp": logp[chosen, 0]}, found, problems, "laplace", seed, float(k), polynomial_error=error)

@@ -3,7 +3,12 @@
 nutpie has no public route for a C function, and its conversion to ArviZ takes longer than a small fit.
 """
 
+import importlib.util
+import sys
+import threading
 from collections.abc import Callable, Sequence
+from importlib.machinery import PathFinder
+from types import ModuleType
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -18,7 +23,7 @@ if TYPE_CHECKING:
     import pyarrow
     from nutpie._lib import PyChainProgress, PySampler
 
-_STATS = {
+STATS = {
     "diverging": "diverging",
     "energy": "energy",
     "lp": "logp",
@@ -28,7 +33,13 @@ _STATS = {
     "step_size": "step_size",
     "acceptance_rate": "mean_tree_accept",
 }
+"""nutpie's names for the stats that a fit keeps, by ArviZ's."""
+
 _POLL_MILLISECONDS = 100
+# An orbit takes 2π. A draw comes from the far half of a trajectory, which with these is about a quarter turn away and so
+# nearly independent. Steps of π would only flip the signs.
+_BRIEF_TIME, _LONGEST_STEP = 2.9, 1.05
+_importing = threading.Lock()
 
 
 class InterfaceChanged(Exception):
@@ -51,8 +62,7 @@ def run_nuts(
         progress.done = sum(state.finished_draws for state in states)
 
     try:
-        from nutpie import _lib
-
+        _lib = _extension()
         sizes: dict[str, int] = {}
         model = _lib.PyMcModel(
             _lib.LogpFunc(driver.density_function(), gradient.calls.ctypes.data, gradient),
@@ -66,14 +76,34 @@ def run_nuts(
         )
         settings, lengths = _lib.PyNutsSettings.Diag(seed), {"num_tune": tuning.tune, "num_draws": draws * tuning.thin}
         settings.update({"num_chains": chains, "target_accept": tuning.target_accept, **lengths})
+        # Each step follows a standard normal's orbit exactly, and only the departure from that needs short ones.
+        options = settings.as_dict()["settings"] | {"trajectory_kind": "ExactNormal"}
+        options["target_integration_time"] = _BRIEF_TIME if tuning.brief else None
+        options["adapt_options"]["step_size_settings"]["adapt_options"]["dual_average"]["max_step_size"] = _LONGEST_STEP
+        settings.update_settings(options)
         reporting = _lib.ProgressType.none(), report if progress.enabled else None, _POLL_MILLISECONDS
         sampler = _lib.PySampler.from_pymc(settings, min(chains, cores()), model, *reporting, _lib.PyStorage.arrow())
         _wait(sampler)
         kept, stats = sampler.take_results().get_arrow_trace()
         values = _stacked(kept, "results", tuning.tune).reshape(chains, -1, results.count)
-        return values, {ours: _stacked(stats, theirs, tuning.tune) for ours, theirs in _STATS.items()}
-    except (ImportError, AttributeError, TypeError, KeyError) as error:
+        return values, {ours: _stacked(stats, theirs, tuning.tune) for ours, theirs in STATS.items()}
+    except (ImportError, AttributeError, TypeError, KeyError, ValueError) as error:
         raise InterfaceChanged(f"nutpie's sampler cannot be used ({error})") from error
+
+
+def _extension() -> ModuleType:
+    """`nutpie._lib` alone. Its package would import ArviZ, matplotlib and numba, which takes longer than most fits."""
+    name = "nutpie._lib"
+    with _importing:
+        if name not in sys.modules:
+            package = importlib.util.find_spec("nutpie")
+            spec = package and PathFinder.find_spec(name, package.submodule_search_locations)
+            if not (spec and spec.loader):
+                raise ImportError(f"no module named {name}")
+            module = importlib.util.module_from_spec(spec)
+            spec.loader.exec_module(module)
+            sys.modules[name] = module
+    return sys.modules[name]
 
 
 def _wait(sampler: "PySampler") -> None:

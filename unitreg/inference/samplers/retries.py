@@ -1,6 +1,6 @@
 """Run a sampler again, with more warm-up and smaller steps, for as long as the diagnostics call for it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -22,6 +22,7 @@ class Tuning(NamedTuple):
     tune: int
     target_accept: float
     thin: int
+    brief: bool = False  # whether trajectories end after a set time, without waiting to turn back
 
 
 def with_retries(
@@ -56,6 +57,12 @@ def with_retries(
     if not finite or not np.ptp(found.values, axis=(0, 1)).all():
         raise ModelError(cause)
     return replace(found, problems=(cause,) * stuck + found.problems, retries=tuple(failures[:attempt]))
+
+
+def thinned(stats: Mapping[str, np.ndarray], thin: int) -> dict[str, np.ndarray]:
+    """The stats (chain, draw) of every `thin`-th draw, which has diverged if any of its run has."""
+    kept = {name: stat[:, ::thin] for name, stat in stats.items()}
+    return kept | {"diverging": stats["diverging"].reshape(*kept["diverging"].shape, thin).any(axis=-1)}
 
 
 def _moved(values: np.ndarray) -> bool:

@@ -1,0 +1,62 @@
+"""The likelihood's rows as a stage of a tape, in an order that spares a large group term any scattering.
+
+A group's effect costs as much to fetch for a row, and its derivative to send back, as a whole gamma density. So each
+tile's lanes take consecutive groups, whose effects are then one vector in memory (jagged diagonal storage).
+"""
+
+from collections import defaultdict
+from dataclasses import replace
+from functools import reduce
+from operator import add
+
+import numpy as np
+
+from unitreg.compiler.machine.lanes import LANES
+from unitreg.compiler.machine.operands import Consecutive, Linear, Vector
+from unitreg.compiler.machine.tape import Tape
+from unitreg.inference.problem import Segment
+from unitreg.terms.matrices import Indexed
+
+_FEWEST_ROWS = 2000
+_PIECES = 500  # groups are cut into at least so many, which keeps the padding to a few percent of the rows
+
+
+def add_rows(tape: Tape, segment: Segment, x: Vector) -> None:
+    levels = [(part.matrix.n_levels, part.matrix.level) for part in segment.parts if isinstance(part.matrix, Indexed)]
+    if not levels or segment.rows < _FEWEST_ROWS:
+        tape.stage(segment.program, segment.rows, segment.predictors(x), **segment.data)
+        return
+    rows, piece, genuine = _jagged(max(levels, key=lambda pair: pair[0])[1])
+    segment = segment.take(rows)
+    first = np.unique(piece, return_index=True)[1]
+    # Terms whose level is the same throughout each piece, as the outer ones of nested terms are, are summed by piece.
+    others, by_piece, columns = [], defaultdict(list), {}
+    for part in segment.parts:
+        matrix = part.matrix
+        if not (isinstance(matrix, Indexed) and (matrix.level[first][piece] == matrix.level).all()):
+            others.append(part)
+            continue
+        for effect, column in enumerate(matrix.X.T):
+            columns[key := (part.predictor, column.tobytes())] = column
+            by_piece[key].append(x[part.where][effect * matrix.n_levels + matrix.level[first]])
+    eta: dict[str, Linear] = replace(segment, parts=tuple(others)).predictors(x)
+    for key, effects in by_piece.items():
+        eta[key[0]] += Consecutive(tape.stored(len(first), reduce(add, effects)).address, piece, columns[key])
+    tape.stage(segment.program, segment.rows, eta, **{**segment.data, "weight": segment.data["weight"] * genuine})
+
+
+def _jagged(level: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """For each lane of each tile: its row, the piece of a group that it is in, and whether it is more than padding."""
+    # Shuffled within groups, or a panel's tiles would each have one year, whose sum would be added to lane by lane.
+    order = np.argsort(level + np.random.default_rng(0).random(len(level)) / 2)
+    group_starts = np.searchsorted(level[order], level[order])
+    starts = np.flatnonzero((np.arange(len(level)) - group_starts) % (len(level) // _PIECES) == 0)
+    sizes = np.diff(starts, append=len(level))
+    by_size, spare = np.argsort(-sizes, kind="stable"), -len(sizes) % LANES
+    starts, sizes = np.pad(starts[by_size], (0, spare)), np.pad(sizes[by_size], (0, spare))
+    depths = sizes[::LANES]
+    band = np.repeat(np.arange(len(depths)), depths)
+    depth = (np.arange(len(band)) - (np.cumsum(depths) - depths)[band])[:, None]
+    piece = band[:, None] * LANES + np.arange(LANES)
+    genuine = depth < sizes[piece]
+    return order[starts[piece] + depth * genuine].ravel(), piece.ravel(), genuine.ravel()
