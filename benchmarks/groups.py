@@ -94,4 +94,10 @@ def _cells(case: Case, tool: str) -> list[Any]:
     summary = fit.summary()
     gap = abs(summary.loc[case.coefficient, "estimate"] - theirs.coefficient) / theirs.error
     least = f"{summary[['ess_bulk', 'ess_tail']].min(axis=None):,.0f}"
-    return [*cells, theirs.seconds, *(verdict if len(table) >= _FEWEST_ROWS else [verdict[0], "", ""]), least, f"{gap:.2f}"]
+    return [
+        *cells,
+        theirs.seconds,
+        *(verdict if len(table) >= _FEWEST_ROWS else [verdict[0], "", ""]),
+        least,
+        f"{gap:.2f}",
+    ]

@@ -89,6 +89,14 @@ class PriorDensity:
             x[each.index] += (np.clip(value, each.lower + margin, each.upper - margin) - value) / slope
         return x
 
+    def values(self, points: np.ndarray) -> np.ndarray:
+        """The log density at each row of `points`, up to a constant."""
+        total = -0.5 * np.square(points @ self.whitening.T - self.centres).sum(axis=-1)
+        for batch in self.batches:
+            value = points @ batch.functionals.T
+            total += (batch.program.bind(batch.arguments, ["logp"])({"value": value})["logp"] + 0 * value).sum(axis=-1)
+        return total
+
     @np.errstate(all="ignore")
     def of_coefficients(self, x: np.ndarray, positive: tuple[np.ndarray, np.ndarray] | None) -> Expansion:
         """The log density of the coefficients `x`, with log barriers for the constraints.

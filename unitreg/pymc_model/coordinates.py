@@ -175,8 +175,7 @@ class PymcCoordinates:
 
     def _effects(self, term: RandomEffects) -> _Effects:
         found = next(likelihood for likelihood in self.geometry.effects if likelihood.term is term)
-        score = (found.score + found.coupling @ self.geometry.mode.x).reshape(len(term.effects), -1)
-        score = score if found.rotation is None else score @ found.rotation
+        score = found.scores(self.geometry.mode.x)
         return _Effects(term, np.moveaxis(found.information, 0, -1), score, found.rotation)
 
     def _normal(self, indices: list[int], known: list[int]) -> _Normal:

@@ -73,6 +73,11 @@ class RandomEffects:
         return self.term.structure
 
     @property
+    def spreads(self) -> slice:
+        """The log standard deviations and the correlations' logits."""
+        return slice(self.log_sds.start, self.correlations.stop)
+
+    @property
     def grouped(self) -> bool:
         """Whether its levels are groups, of which new rows can have new ones."""
         return isinstance(self.term, GroupTerm)

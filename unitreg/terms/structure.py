@@ -33,6 +33,16 @@ class Structure:
     def pairs(self) -> list[tuple[int, int]]:
         return list(combinations(range(self.n_effects), 2))
 
+    @property
+    def parameters(self) -> tuple[str, ...]:
+        """A formula's names for the log standard deviations and then the logits."""
+        return tuple(f"spread{i}" for i in range(self.n_sds + len(self.pairs)))
+
+    def factor_of(self, xp: Namespace, variable: Callable[[str], Array]) -> Factor:
+        """`factor`, from a formula's inputs."""
+        values = [*map(variable, self.parameters)]
+        return self.factor(xp, values[: self.n_sds], values[self.n_sds :], variable)
+
     def factor(
         self, xp: Namespace, log_sds: Sequence[Array], logits: Sequence[Array], constant: Callable[[str], Array]
     ) -> Factor:

@@ -266,7 +266,9 @@ def sparse_product(address: int, matrix: "csr_array") -> Sum | None:
     # A row with no entry adds 0 to a word of its own, since additions to one word wait for each other.
     index, scale = np.tile(np.arange(count) % matrix.shape[1], (width, 1)), np.zeros((width, count))
     index[place, row], scale[place, row] = matrix.indices[kept], matrix.data[kept]
-    return Sum((*operands, *(Gather(address, *pair) for pair in zip(index, scale, strict=True) if len(row) or not runs)))
+    return Sum(
+        (*operands, *(Gather(address, *pair) for pair in zip(index, scale, strict=True) if len(row) or not runs))
+    )
 
 
 @dataclass(frozen=True, eq=False)

@@ -13,7 +13,16 @@ from unitreg.compiler.cache import program_for
 from unitreg.compiler.machine import driver
 from unitreg.compiler.machine.kernel import Wiring, kernel_for
 from unitreg.compiler.machine.lanes import LANES
-from unitreg.compiler.machine.operands import Data, Linear, Minimum, Operand, Scalar, Vector, operands_of, sparse_product
+from unitreg.compiler.machine.operands import (
+    Data,
+    Linear,
+    Minimum,
+    Operand,
+    Scalar,
+    Vector,
+    operands_of,
+    sparse_product,
+)
 from unitreg.compiler.program import Bound, Program
 from unitreg.families.namespace import Array
 from unitreg.threads import on_threads
@@ -138,7 +147,9 @@ class Tape:
         words = [halves * (self._used + LANES), len(kept), wanted.ctypes.data]
         for call in kept:
             words += [call.kernel, call.arguments.ctypes.data, call.rows, call.only]
-        return Compiled(self.size, len(wanted), np.array(words, dtype=np.int64), (kept, wanted), sum(call.rows for call in kept))
+        return Compiled(
+            self.size, len(wanted), np.array(words, dtype=np.int64), (kept, wanted), sum(call.rows for call in kept)
+        )
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ import numpy as np
 from unitreg.compiler.formulas import Inputs, Outputs
 from unitreg.families import NUMPY, Namespace
 from unitreg.families.namespace import Array
-from unitreg.inference.geometry.mode import LogPosterior
+from unitreg.inference.geometry.log_posterior import LogPosterior
 from unitreg.inference.optimise.newton import Expansion, inverse_root
 
 _NEAR, _FAR = 5.0, 8.0  # posterior standard deviations

@@ -6,17 +6,21 @@ import numpy as np
 
 from unitreg.inference.geometry.constraints import Shift, Vertex, active_rows, find_vertex, positive_shift, prior_shifts
 from unitreg.inference.geometry.effects import EffectLikelihood, effect_likelihoods
+from unitreg.inference.geometry.few_levels import GroupMeans, find_group_means
 from unitreg.inference.geometry.funnel import Funnel
-from unitreg.inference.geometry.mode import LogPosterior, determined, find_mode
+from unitreg.inference.geometry.log_posterior import LogPosterior
+from unitreg.inference.geometry.mode import find_mode
 from unitreg.inference.geometry.ridge import Ridge, trace_ridge
+from unitreg.inference.geometry.spreads import Spreads
 from unitreg.inference.optimise.newton import Expansion, inverse_root
+from unitreg.regression import RandomEffects
 
 
 @dataclass(frozen=True)
 class Geometry:
     """The global parameters are `centre` + `root` @ z, bent along any ridges and shifted inside any bounds.
 
-    `centre` and `root` have a further row for each ridge, which gives the position along it.
+    `centre` and `root` have a further row for each of `spread_ridges` and `ridges`, which gives the position along it.
     """
 
     posterior: LogPosterior
@@ -29,7 +33,10 @@ class Geometry:
     root: np.ndarray
     funnel: Funnel | None
     vertex: Vertex | None  # takes the place of `positivity`
-    ridges: tuple[Ridge, ...] = ()
+    columns: np.ndarray  # the coefficients', of the mode's covariance
+    spreads: dict[RandomEffects, Spreads]
+    spread_ridges: tuple[Ridge, ...]
+    ridges: tuple[Ridge, ...] = ()  # of the coefficients
     unstraightened: "Geometry | None" = None
 
     @classmethod
@@ -38,7 +45,8 @@ class Geometry:
         if posterior.likelihood.positive and len(active := active_rows(posterior, mode)):
             posterior.set_active(active, mode.x)
             mode = posterior.maximise(mode.x, 1e-2).at
-        covariance = posterior.covariance_columns(mode)[: layout.n_fixed]
+        columns = posterior.covariance_columns(mode)
+        covariance = columns[: layout.n_fixed]
         precision_root = inverse_root(covariance)
         precision = precision_root @ precision_root.T
         root = np.zeros((layout.n_global, layout.n_global))
@@ -46,18 +54,21 @@ class Geometry:
         funnel = posterior.funnel and posterior.funnel.centred_at(mode.x)
         if funnel:  # its scaling already moves the coefficients with the shape
             root = np.linalg.solve(funnel.slope(mode.x, layout.n_global), root)
-        for term in layout.terms:
-            levels = determined(posterior, mode, term)
-            root[term.log_sds, term.log_sds] = np.diag(1 / np.sqrt(1.5 * levels + 1))
-            root[term.correlations, term.correlations] = (
-                np.eye(len(term.structure.pairs)) * 2 / np.sqrt(levels.min() + 4)
-            )
+        centre, effects = mode.x[: layout.n_global].copy(), effect_likelihoods(posterior, mode)
+        spreads = {each.term: Spreads(posterior, each, mode.x) for each in effects}
+        for (term, own), likelihood in zip(spreads.items(), effects, strict=True):
+            own.centre(likelihood)
+            centre[term.spreads], root[term.spreads, term.spreads] = own.mode.x, np.linalg.cholesky(own.covariance)
+        spread_ridges = tuple(ridge for own in spreads.values() for ridge in own.ridges())
+        for ridge in spread_ridges:
+            position = root[ridge.entry] / np.linalg.norm(root[ridge.entry])
+            root[ridge.entry] = ridge.line.direction[ridge.entry] * position
+            centre, root = np.append(centre, 0.0), np.vstack([root, position])
+            centre[ridge.entry] += ridge.line.origin[ridge.entry]
         positivity = positive_shift(posterior, mode, covariance, precision) if posterior.likelihood.positive else None
-        shifts, effects = prior_shifts(posterior, mode, precision), effect_likelihoods(posterior, mode)
-        vertex = find_vertex(posterior, mode, covariance)
-        geometry = cls(
-            posterior, mode, precision, effects, shifts, positivity, mode.x[: layout.n_global], root, funnel, vertex
-        )
+        shifts, vertex = prior_shifts(posterior, mode, precision), find_vertex(posterior, mode, covariance)
+        maps = funnel, vertex, columns, spreads, spread_ridges
+        geometry = cls(posterior, mode, precision, effects, shifts, positivity, centre, root, *maps)
         for entry in posterior.problem.weak_entries():
             geometry = geometry.straightened(entry)
         return geometry
@@ -75,6 +86,11 @@ class Geometry:
     def linear_entries(self) -> np.ndarray:
         """The coefficients that have no ridge of their own."""
         return np.delete(np.arange(len(self.precision)), [ridge.entry for ridge in self.ridges])
+
+    @property
+    def group_means(self) -> GroupMeans | None:
+        looseness = {term: np.sqrt(own.covariance.diagonal().max()) for term, own in self.spreads.items()}
+        return find_group_means(looseness, self.mode.x, self.columns, self.linear_entries)
 
     def straightened(self, entry: int) -> "Geometry":
         """The same with a ridge for `entry`, if one can be followed. Not for a geometry that was rewhitened."""

@@ -6,8 +6,10 @@ they are rotated to the eigenvectors of their information, which leaves an excha
 approximation here changes the sampler's coordinates alone, never the posterior.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import combinations_with_replacement
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -15,7 +17,7 @@ import numpy as np
 from unitreg.compiler.formulas import Inputs, Outputs
 from unitreg.families import Namespace
 from unitreg.families.namespace import Array
-from unitreg.inference.geometry.mode import LogPosterior
+from unitreg.inference.geometry.log_posterior import LogPosterior, level_entries, level_precisions, semidefinite
 from unitreg.inference.optimise.newton import Expansion
 from unitreg.regression import RandomEffects
 from unitreg.terms.structure import Factor, Structure, coloured, log_determinant, standardised
@@ -24,6 +26,7 @@ if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 _MOST_ROTATED = 1500  # levels; a rotation costs their square in each gradient
+_DENSE = 0.02  # the share of entries from which a dense product is the quicker
 
 
 class ConditionalEffects:
@@ -48,6 +51,11 @@ class ConditionalEffects:
         self._root, self.log_jacobian = root, -log_determinant(xp, root)
         self._centre = standardised(root, [sum(factor[m][i] * score[m] for m in span[i:]) for i in span])
 
+    @property
+    def log_evidence(self) -> Array:
+        """The likelihood, integrated over the prior."""
+        return self.log_jacobian + 0.5 * sum(each * each for each in self._centre)
+
     def standard(self, z: Sequence[Array]) -> list[Array]:
         """u, which is standard normal under the prior."""
         root, u = self._root, dict[int, Array]()
@@ -61,17 +69,23 @@ class ConditionalEffects:
 
 def effects(xp: Namespace, variable: Inputs, structure: Structure) -> Outputs:
     """One level's effects, with their prior density."""
-    span = range(structure.n_effects)
-    counts = {"log_sd": structure.n_sds, "logit": len(structure.pairs), "z": len(span), "score": len(span)}
-    names = {kind: [f"{kind}{i}" for i in range(count)] for kind, count in counts.items()}
-    log_sds, logits, z, score = ([variable(name) for name in own] for own in names.values())
-    factor = structure.factor(xp, log_sds, logits, variable)
-    information = [[variable(f"information{min(i, j)},{max(i, j)}") for j in span] for i in span]
-    conditional = ConditionalEffects(xp, factor, information, score)
-    u = conditional.standard(z)
+    z, scores = ([f"{kind}{i}" for i in range(structure.n_effects)] for kind in ("z", "score"))
+    factor, conditional = _conditional(xp, variable, structure)
+    u = conditional.standard([*map(variable, z)])
     results = {f"effect{i}": effect for i, effect in enumerate(coloured(factor, u))}
     results["logp"] = conditional.log_jacobian - 0.5 * sum(each * each for each in u)
-    return Outputs(results, tuple(name for own in names.values() for name in own))
+    return Outputs(results, (*structure.parameters, *z, *scores))
+
+
+def marginal(xp: Namespace, variable: Inputs, structure: Structure) -> Outputs:
+    """One level's likelihood of the spreads."""
+    return Outputs({"logp": _conditional(xp, variable, structure)[1].log_evidence}, structure.parameters)
+
+
+def _conditional(xp: Namespace, variable: Inputs, structure: Structure) -> tuple[Factor, ConditionalEffects]:
+    span, factor = range(structure.n_effects), structure.factor_of(xp, variable)
+    information = [[variable(f"information{min(i, j)},{max(i, j)}") for j in span] for i in span]
+    return factor, ConditionalEffects(xp, factor, information, [variable(f"score{i}") for i in span])
 
 
 @dataclass(frozen=True)
@@ -87,38 +101,52 @@ class EffectLikelihood:
     coupling: "csr_array"  # (the term's coefficients, the whole flat vector)
     rotation: np.ndarray | None
 
+    @property
+    def data(self) -> dict[str, np.ndarray]:
+        """The fixed inputs of the formulas above."""
+        pairs = combinations_with_replacement(range(len(self.term.effects)), 2)
+        return {f"information{i},{j}": self.information[:, i, j] for i, j in pairs} | {**self.term.structure.constants}
+
+    def scores(self, x: np.ndarray) -> np.ndarray:
+        """s at the point `x`, rotated: (effects, levels)."""
+        return _rotated(self.score + self.coupling @ x, self.rotation).reshape(len(self.term.effects), -1)
+
 
 def effect_likelihoods(posterior: LogPosterior, mode: Expansion) -> list[EffectLikelihood]:
     if not posterior.layout.terms:
         return []
     from scipy import sparse
 
-    precisions = posterior.precisions(mode.x)
-    curvature = sparse.csr_array(mode.curvature - sparse.diags_array(precisions))
+    curvature = sparse.csr_array(mode.curvature - posterior.prior_curvature(mode.x, np.zeros((0, 0))))
     earlier = np.ones(len(mode.x))
     found: list[EffectLikelihood] = []
     for term in sorted(posterior.layout.terms, key=lambda term: -len(term.levels) * len(term.effects)):
-        where, count = term.coefficients, len(term.effects)
+        where, count, levels = term.coefficients, len(term.effects), len(term.levels)
         earlier[where] = 0
         coupling = sparse.csr_array(curvature[where] * earlier)
         coupling.eliminate_zeros()
-        own, rotation, levels = curvature[where][:, where], None, len(term.levels)
-        turn = sparse.eye_array(count * levels, format="csr")
-        if found and levels <= _MOST_ROTATED and not term.structure.constants:
-            rotation = np.linalg.eigh(own[:levels, :levels].toarray()).eigenvectors
-            turn = np.kron(np.eye(count), rotation)
-        own = turn.T @ (own @ turn)
-        # The entries of each level's own block, as (levels, effects, effects).
-        positions = np.arange(count * levels).reshape(count, -1).T
-        rows, columns = (a.ravel() for a in np.broadcast_arrays(positions[:, :, None], positions[:, None, :]))
-        eigenvalues, vectors = np.linalg.eigh(own[rows, columns].reshape(-1, count, count))
-        information = (vectors * np.maximum(eigenvalues, 0)[:, None, :]) @ vectors.mT
-        total = information + precisions[where][positions][:, :, None] * np.eye(count)
+        own, rotation, entries = curvature[where][:, where], None, level_entries(term)
+        if own.nnz > len(entries[0]) and levels <= _MOST_ROTATED and not term.structure.constants:
+            own = own.toarray()
+            rotation = np.linalg.eigh(own[:levels, :levels]).eigenvectors
+            own = _rotated(_rotated(own, rotation).T, rotation)
+        information = semidefinite(own[entries].reshape(-1, count, count))
+        total = information + level_precisions(term, mode.x)
         # At the mode the conditional mean, total⁻¹ score, must be the mode's own effects.
-        score = turn @ np.matvec(total, (mode.x[where] @ turn)[positions]).T.ravel() + coupling @ mode.x
+        score = np.matvec(total, _rotated(mode.x[where], rotation).reshape(count, -1).T).T.ravel()
+        score = _rotated(score, None if rotation is None else rotation.T) + coupling @ mode.x
         found.append(EffectLikelihood(term, information, score, -coupling, rotation))
         if len(found) < len(posterior.layout.terms):
-            inverse, turned = sparse.csr_array((np.linalg.inv(total).ravel(), (rows, columns))), turn.T @ coupling
-            turned = sparse.csr_array(turned)
-            curvature = sparse.csr_array(curvature - turned.T @ inverse @ turned)
+            inverse = sparse.csr_array((np.linalg.inv(total).ravel(), entries))
+            used = np.unique(coupling.indices)
+            turned = coupling[:, used]
+            if rotation is not None or turned.nnz > _DENSE * math.prod(turned.shape):
+                turned = _rotated(turned.toarray().T, rotation).T
+            lost = sparse.coo_array(turned.T @ (inverse @ turned))
+            curvature -= sparse.csr_array((lost.data, (used[lost.row], used[lost.col])), shape=curvature.shape)
     return found[::-1]
+
+
+def _rotated(values: np.ndarray, rotation: np.ndarray | None) -> np.ndarray:
+    """Along the last axis, which holds a term's coefficients."""
+    return values if rotation is None else (values.reshape(-1, len(rotation)) @ rotation).reshape(values.shape)

@@ -15,7 +15,7 @@ from scipy.special import ndtr
 from unitreg.compiler.formulas import Inputs, Outputs
 from unitreg.families import Namespace
 from unitreg.families.namespace import Array
-from unitreg.inference.geometry.mode import LogPosterior
+from unitreg.inference.geometry.log_posterior import LogPosterior
 from unitreg.inference.optimise.newton import Expansion
 
 _KNOTS = np.linspace(-3.75, 3.75, 31)
@@ -62,22 +62,26 @@ class Ridge:
 
 def trace_ridge(posterior: LogPosterior, mode: Expansion, entry: int, held: Sequence[int]) -> Ridge | None:
     """The ridge along which `entry` varies while the entries `held` do not, or None if it cannot be followed."""
-    from scipy.interpolate import CubicSpline, PchipInterpolator
-
     down, up = (_walk(posterior, mode, entry, held, side) for side in (-1, 1))
     path = [*reversed(down), (mode.x, float(mode.value)), *up]
     points = np.array([(x - mode.x)[: posterior.layout.n_global] for x, _ in path])
-    heights = np.array([height for _, height in path])
+    points[:, list(held)] = 0  # exactly, or the Jacobian would not be triangular
+    return normal_ridge(entry, points, np.array([height for _, height in path]))
+
+
+def normal_ridge(entry: int, points: np.ndarray, heights: np.ndarray) -> Ridge | None:
+    """The ridge through `points`, at which the log density of `entry` has these `heights`."""
+    from scipy.interpolate import CubicSpline, PchipInterpolator
+
     if not (heights.max() - heights[[0, -1]] > 3).all() or not np.isfinite(points).all():
         return None
     # Where the posterior is narrower than rounding, a step can leave the entry where it was.
     if not (np.diff(points[:, entry]) > 1e-9 * np.ptp(points[:, entry])).all():
         return None
-    grid = np.interp(np.linspace(0, len(path) - 1, 16 * len(path)), np.arange(len(path)), points[:, entry])
+    grid = np.interp(np.linspace(0, len(points) - 1, 16 * len(points)), np.arange(len(points)), points[:, entry])
     density = np.exp(PchipInterpolator(points[:, entry], heights - heights.max())(grid))
     cumulative = np.append(0, np.cumsum((density[1:] + density[:-1]) * np.diff(grid)))
     line = CubicSpline(points[:, entry], points)(np.interp(ndtr(_KNOTS), cumulative / cumulative[-1], grid))
-    line[:, list(held)] = 0  # exactly, or the Jacobian would not be triangular
     return Ridge(entry, BrokenLine.through(_KNOTS, line)) if (np.diff(line[:, entry]) > 0).all() else None
 
 

@@ -1,7 +1,6 @@
 """The log posterior in a geometry's coordinates, as the stages of a tape."""
 
 from collections.abc import Callable
-from itertools import combinations_with_replacement
 
 import numpy as np
 
@@ -12,16 +11,18 @@ from unitreg.compiler.machine.tape import Tape
 from unitreg.inference.geometry.constraints import Shift, lowest_rows, soft_clip
 from unitreg.inference.geometry.coordinates import Geometry
 from unitreg.inference.geometry.effects import EffectLikelihood, effects
+from unitreg.inference.geometry.few_levels import GroupMeans, rescale, variance
 from unitreg.inference.geometry.funnel import Funnel, non_centred
-from unitreg.inference.geometry.mode import LogPosterior
+from unitreg.inference.geometry.log_posterior import LogPosterior
 from unitreg.inference.geometry.polynomial import Polynomial
 from unitreg.inference.geometry.ridge import Ridge, ramp
 from unitreg.inference.geometry.rows import add_rows
+from unitreg.inference.geometry.spreads import mixed
 from unitreg.inference.prior_density import density_program
 from unitreg.inference.problem import Problem, Segment
 from unitreg.priors.placement import OnSmallest
 from unitreg.priors.prior import Prior
-from unitreg.regression import Regression
+from unitreg.regression import RandomEffects, Regression
 from unitreg.regression.layout import split
 
 _FAR, _SHALLOW = (12.0, 14.0)  # a normal posterior falls by 72 at 12 standard deviations, and a t on 10 rows by 14
@@ -44,8 +45,16 @@ class Whitened:
         x = self.x = tape.reserve(self.layout.size)
 
         tape.add(count, z @ geometry.root[:count].T + geometry.centre[:count], x[:count])
-        for row, ridge in enumerate(geometry.ridges, count):
+        self._along_ridges = tape.reserve(count)
+        for row, ridge in enumerate((*geometry.spread_ridges, *geometry.ridges), count):
             self._follow(ridge, tape.stored(1, z @ geometry.root[[row]].T + geometry.centre[[row]]))
+        for term, spreads in geometry.spreads.items():
+            if spreads.mixing:
+                shifts = {f"shift{i}": word for i, word in enumerate(split(x, term.spreads, 1))}
+                inputs = _spreads(term, tape.stored(count, x[:count]))
+                tape.stage(program_for(mixed, term.structure), 1, inputs, shifts, **spreads.mixing)
+        if means := geometry.group_means:
+            self._scale_means(means)
         for each, shift in zip(priors.constraints, geometry.prior_shifts, strict=True):
             # Two shifts of one coefficient would not reach the whole support; the prior's own -inf serves then.
             if not (positivity and positivity.direction[each.index]):
@@ -98,7 +107,9 @@ class Whitened:
         directions = np.zeros((len(entries), self.layout.size))
         directions[:, entries] = self.geometry.root[np.ix_(entries, entries)]
         directions *= distance / np.linalg.norm(directions, axis=1, keepdims=True)
-        centre, *sides = np.split(self.heights(np.vstack([0 * directions[0], directions, -directions])), [1, -len(entries)])
+        centre, *sides = np.split(
+            self.heights(np.vstack([0 * directions[0], directions, -directions])), [1, -len(entries)]
+        )
         falls = np.nan_to_num(centre - sides, nan=np.inf)
         if self.layout.terms:  # the effects at their modes fit too well, which tilts the density along the shape
             near = self.heights(np.vstack([directions, -directions]) / distance).reshape(2, -1)
@@ -109,8 +120,22 @@ class Whitened:
         """Add the ridge's turns. The geometry's root holds its straight part."""
         line, slope = ridge.line, self.tape.reserve(1)
         outputs = {"height": self.x @ line.turns.T, "slope": slope @ line.turns[:, [ridge.entry]].T}
+        if self.layout.terms:
+            outputs["height"] += self._along_ridges @ line.turns.T
+            self.tape.add(len(line.origin), position @ line.direction[None] + line.origin, self._along_ridges)
         self.tape.stage(program_for(ramp), len(line.turns), {"value": position}, outputs, **line.corners)
         self.tape.stage(program_for(formulas.log_jacobian), 1, {"slope": slope + line.direction[[ridge.entry]]})
+
+    def _scale_means(self, means: GroupMeans) -> None:
+        tape, x, count = self.tape, self.x, len(means.floor)
+        total, before = tape.reserve(count), tape.stored(self.layout.n_global, x[: self.layout.n_global])
+        for term, weights in means.weights.items():
+            inputs = _spreads(term, before)
+            tape.stage(program_for(variance, term.structure), count, inputs, {"variance": total}, **weights)
+        mode = means.functionals @ self.geometry.mode.x[: self.layout.n_fixed]
+        distance = before @ means.functionals.T + self._along_ridges @ -means.functionals.T - mode
+        inputs = {"distance": distance, "variance": total + means.floor}
+        tape.stage(program_for(rescale), count, inputs, {"shift": x @ means.directions.T})
 
     def _scale(self, funnel: Funnel) -> None:
         tape, x, count = self.tape, self.x, len(funnel.anchor)
@@ -155,23 +180,24 @@ class Whitened:
 
     def _effects(self, likelihood: EffectLikelihood) -> None:
         tape, x, term = self.tape, self.x, likelihood.term
-        score = tape.stored(len(likelihood.score), tape.times(likelihood.coupling, x) + likelihood.score)
+        total = tape.times(likelihood.coupling, x) + likelihood.score
+        if self.geometry.ridges:  # a move along a ridge leaves the fit as it is, which no linear coupling could show
+            total += self._along_ridges @ -likelihood.coupling[:, : self.layout.n_fixed].toarray().T
+        score = tape.stored(len(likelihood.score), total)
         levels, rotation = len(term.levels), likelihood.rotation
         scores, targets = split(score, slice(0, score.length), levels), term.by_effect(x)
         if rotation is not None:
             scores = [tape.stored(levels, each @ rotation) for each in scores]
             targets = [each @ rotation for each in targets]  # an output goes through the transpose
-        by_kind: dict[str, list[Linear]] = {
-            "z": term.by_effect(tape.inputs),
-            "score": scores,
-            "log_sd": split(x, term.log_sds, 1),
-            "logit": split(x, term.correlations, 1),
-        }
+        by_kind = {"z": term.by_effect(tape.inputs), "score": scores}
         inputs = {f"{kind}{i}": words for kind, each in by_kind.items() for i, words in enumerate(each)}
+        inputs |= _spreads(term, x)
         outputs = {f"effect{i}": words for i, words in enumerate(targets)}
-        pairs = combinations_with_replacement(range(len(term.effects)), 2)
-        data = {f"information{i},{j}": likelihood.information[:, i, j] for i, j in pairs} | {**term.structure.constants}
-        tape.stage(program_for(effects, term.structure), levels, inputs, outputs, **data)
+        tape.stage(program_for(effects, term.structure), levels, inputs, outputs, **likelihood.data)
+
+
+def _spreads(term: RandomEffects, x: Vector) -> dict[str, Linear]:
+    return dict(zip(term.structure.parameters, split(x, term.spreads, 1), strict=True))
 
 
 def whiten(regression: Regression, native: bool = True) -> Whitened:

@@ -4,13 +4,18 @@ A Hessian needs only each row's second derivatives in its few predictors. With g
 curvature is a sparse matrix; without them, points may carry a leading axis of replicates.
 """
 
+import math
 from dataclasses import dataclass
 from itertools import combinations_with_replacement
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from unitreg.inference.optimise.newton import DenseOrSparse, Expansion
 from unitreg.inference.problem import Problem, Segment
+
+if TYPE_CHECKING:
+    from scipy.sparse import csc_array
 
 _CHUNK = 8192  # rows at a time, so that a program's temporaries stay in cache
 _SOFTNESS = 4  # the barrier is the log of (Σ η^-4)^(-1/4), a smooth stand-in for the least predictor
@@ -22,7 +27,7 @@ class _Chunk:
         self.parts = [part for part in segment.parts if part.where.stop > part.where.start]
         self.matrices = [part.matrix.columns for part in self.parts]
         self.spread: np.ndarray | None = None  # of mu's predictor, to average over
-        self.shape = segment.data["y"].shape
+        self.shape, self.weight = segment.data["y"].shape, segment.data["weight"]
         pairs = [f"d:{a}:{b}" for a in predictors for b in predictors]
         self.program = segment.program.bind(segment.data, ["logp", *(f"d:{name}" for name in predictors), *pairs])
 
@@ -30,8 +35,12 @@ class _Chunk:
         """Each row's log-likelihood and its derivatives."""
         if self.spread is None:
             return self.program(eta)
-        above, below = (self.program(eta | {"mu": eta["mu"] + shift}) for shift in (self.spread, -self.spread))
-        return {name: (above[name] + below[name]) / 2 for name in above}
+        shifts = (0.0, math.sqrt(3) * self.spread, -math.sqrt(3) * self.spread)  # Gauss-Hermite
+        middle, above, below = (self.program(eta | {"mu": eta["mu"] + shift}) for shift in shifts)
+        found = {name: (4 * middle[name] + above[name] + below[name]) / 6 for name in above}
+        # A row in a straight tail pulls with no curvature, and a parabola would carry its level on without end.
+        least = np.minimum(np.square(found["d:mu"]) / self.weight, np.mean(np.abs(found["d:mu:mu"])))
+        return found | {"d:mu:mu": np.minimum(found["d:mu:mu"], -least)}
 
     def by_row(self, values: np.ndarray) -> np.ndarray:
         return values if np.shape(values) == self.shape else np.broadcast_to(values, self.shape)
@@ -59,16 +68,21 @@ class LogLikelihood:
         ]
         self._pairs = list(combinations_with_replacement(enumerate(self._chunks[0].parts), 2))
 
-    def average_over(self, x: np.ndarray, variances: np.ndarray) -> None:
-        """From now on, average each row over the uncertainty that entries with these `variances` leave in `mu`.
+    @np.errstate(all="ignore")
+    def average_over(self, x: np.ndarray, covariance: "csc_array") -> None:
+        """From now on, average each row over the uncertainty that each term's `covariance` leaves in `mu`.
 
         Taken as known, enough effects fit the rows exactly, and the shape runs off to match.
         """
         for chunk in self._chunks:
-            shares = zip(chunk.parts, chunk.matrices, strict=True)
-            chunk.spread = np.sqrt(sum(variances[part.where] @ (m * m) for part, m in shares if part.predictor == "mu"))
-            if self.positive:
-                chunk.spread = np.minimum(chunk.spread, chunk.predictors(x)["mu"] / 3)
+            own = [
+                (part.where, m) for part, m in zip(chunk.parts, chunk.matrices, strict=True) if part.predictor == "mu"
+            ]
+            chunk.spread = np.sqrt(sum(((covariance[where, where] @ m) * m).sum(axis=0) for where, m in own))
+            # A level whose rows lie in a flat tail has next to no curvature, yet is known as well as one row is.
+            eta = chunk.predictors(x)
+            information = np.mean(np.abs(chunk.program(eta)["d:mu:mu"]))
+            chunk.spread = np.fmin(chunk.spread, np.fmin(information**-0.5, eta["mu"] / 4 if self.positive else np.inf))
 
     def location(self, x: np.ndarray) -> np.ndarray:
         """`mu`'s predictor on every row, in the design's order."""

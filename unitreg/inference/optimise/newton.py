@@ -112,10 +112,13 @@ def solve_sparse(curvature: DenseOrSparse, targets: np.ndarray) -> np.ndarray:
         solutions, failed = zip(*(cg(curvature, b, rtol=1e-8, M=scaling, maxiter=2000) for b in targets.T), strict=True)
         if not any(failed) and (np.vecdot(solutions, targets.T) > 0).all():
             return np.transpose(solutions)
+    # The emptiest columns first, which are the levels of the largest term: SuperLU's own ordering takes longer.
+    order = np.argsort(np.diff(curvature.indptr), kind="stable")
+    curvature = curvature[order][:, order]
     sizes = sparse.diags_array(np.abs(curvature).sum(axis=0) * 1e-3 + np.abs(curvature.diagonal()) + 1e-100)
     for damping in (1e-13, 1e-4, 1e-2, 0.1, 1.0, 10.0, 1e4):  # the last makes it diagonally dominant
         damped = sparse.csc_array(curvature + damping * sizes)
-        factors = splu(damped, "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True})
+        factors = splu(damped, "NATURAL", diag_pivot_thresh=0, options={"SymmetricMode": True})
         if (factors.U.diagonal() > 0).all():
             break
-    return factors.solve(targets)
+    return factors.solve(targets[order])[np.argsort(order)]

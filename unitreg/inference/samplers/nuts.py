@@ -16,7 +16,7 @@ from unitreg.inference.samplers.nutpie_bridge import run_nuts
 from unitreg.inference.samplers.retries import Tuning, thinned, with_retries
 from unitreg.progress import Progress
 
-_BRIEF = Tuning(100, 0.8, 1, brief=True)
+_BRIEF, _USUAL = Tuning(100, 0.8, 1, brief=True), Tuning(100, 0.88, 1)
 _CAREFUL = (
     Tuning(250, 0.9, 1),
     Tuning(500, 0.96, 2),
@@ -24,6 +24,7 @@ _CAREFUL = (
     Tuning(1000, 0.998, 4),
     Tuning(1500, 0.9997, 4),
 )
+_MANY_ROWS, _PROBES, _STEEP = 500, 64, 3.0  # the last is a fall of the log density, over a normal's
 
 
 def sample_nuts(whitened: Whitened, draws: int, chains: int, seed: int, progress: Progress) -> Draws:
@@ -40,8 +41,9 @@ def sample_nuts(whitened: Whitened, draws: int, chains: int, seed: int, progress
         wanted = tape.inputs[: layout.size if whitened.polynomial else layout.n_global]
         functions = tape.gradient(), tape.values(whitened.x, wanted)
         results, every = run_nuts(*functions, start, tuning, draws, chains, run_seed, progress)
-        kept, stats = results[:, :: tuning.thin], thinned(every, tuning.thin)
-        values, coordinates = problem.raw(kept[..., : layout.size]), kept[..., layout.size :].reshape(-1, wanted.length)
+        kept, stats = np.ascontiguousarray(results[:, :: tuning.thin]), thinned(every, tuning.thin)
+        values, coordinates = kept[..., : layout.size], kept[..., layout.size :].reshape(-1, wanted.length)
+        values[..., : layout.n_global] = problem.raw(values[..., : layout.n_global])
         error = checked_error(whitened, coordinates)
         return Draws(values, stats, *assess(problem.regression, values, stats), "nuts", seed, polynomial_error=error)
 
@@ -53,10 +55,21 @@ def _tunings(whitened: Whitened) -> tuple[Tuning, ...]:
         return (_CAREFUL[0], *_CAREFUL)
     if whitened.geometry.near_bound:
         return _CAREFUL
-    if whitened.layout.terms or whitened.polynomial:
-        return (_BRIEF, *_CAREFUL)
-    skew = np.abs(whitened.falls(3.0) / (3.0**2 / 2) - 1).max(initial=0)
-    return _CAREFUL if skew > 0.5 else (_BRIEF, *_CAREFUL)
+    if whitened.layout.terms:
+        return _tunings_for_terms(whitened)
+    skew = 0 if whitened.polynomial else np.abs(whitened.falls(3.0) / (3.0**2 / 2) - 1).max(initial=0)
+    return _CAREFUL if skew > 1.5 else (_USUAL if skew > 0.25 else _BRIEF, *_CAREFUL)
+
+
+def _tunings_for_terms(whitened: Whitened) -> tuple[Tuning, ...]:
+    if any(len(term.effects) > 1 for term in whitened.layout.terms):
+        # A level with a slope can press a row against a doubly exponential tail, as QLEP has.
+        z = 2.5 * np.random.default_rng(0).standard_normal((_PROBES, whitened.layout.size))
+        falls = whitened.heights(0 * z[:1]) - whitened.heights(z)
+        if not np.quantile(falls / (np.vecdot(z, z) / 2), 0.9) < _STEEP:
+            return (Tuning(500, 0.995, 1), *_CAREFUL[3:])
+    # Few rows leave the spreads loose and far from normal, and take little time with any care.
+    return (Tuning(300, 0.97, 2), *_CAREFUL[2:]) if whitened.problem.whole.rows < _MANY_ROWS else (_BRIEF, *_CAREFUL)
 
 
 def _starts(gradient: Compiled) -> Callable[[int], np.ndarray]:
