@@ -13,7 +13,7 @@ from benchmarks.environment import description
 from benchmarks.tables import reason
 from unitreg import FitWarning
 
-SECTIONS = ("sampling", "groups", "startup", "scaling", "families", "bambi", "mle", "calls")
+SECTIONS = ("sampling", "groups", "released", "startup", "scaling", "families", "bambi", "mle", "calls")
 
 
 def section_lines(name: str, quick: bool) -> Iterator[str]:

@@ -45,6 +45,14 @@ def simulated(family: str, rows: int, columns: int, seed: int = 0, shift: np.nda
     return frame.assign(y=truth.simulate(rng, rows, 1)[2][0])
 
 
+def with_factor(rows: int, levels: int, seed: int = 0) -> pd.DataFrame:
+    """QLEP on three covariates, and a factor `g` whose levels have equally many rows."""
+    rng = np.random.default_rng([seed, 1])
+    codes = rng.permutation(rows) % levels
+    table = simulated("qlep", rows, 3, seed, rng.normal(0, 0.5, levels)[codes])
+    return table.assign(g=[f"g{code:04}" for code in codes])
+
+
 def real(name: str, quick: bool = False) -> pd.DataFrame:
     """A table that the project may not redistribute, from a folder beside the checkout."""
     path = ROOT.parent / "shared" / "data" / f"{name}.csv"

@@ -29,7 +29,7 @@ class Case:
     target: Target | None = None
     repeats: int = 1
     effort: Effort = _FULL
-    winner_only: bool = False  # run just the peer that won the case before
+    peers: Sequence[str] | None = PEERS  # None for just the one that won the case before
 
 
 def cases(quick: bool) -> list[Case]:
@@ -38,21 +38,30 @@ def cases(quick: bool) -> list[Case]:
         label, table = (f"{family.upper()}, {data.size(rows, columns)}", partial(data.simulated, family, rows, columns))
         return Case(label, family, data.formula(columns), table, Target("≥", must, goal), **options)
 
-    def real(family: str, name: str, formula: str, effort: Effort) -> Case:
-        return Case(f"{family.upper()}, {name}", family, formula, lambda _: data.real(name, quick), effort=effort)
+    def real(family: str, name: str, formula: str, **options: Any) -> Case:
+        return Case(f"{family.upper()}, {name}", family, formula, lambda _: data.real(name, quick), **options)
+
+    def factor(rows: int, levels: int) -> Case:
+        label, table = f"QLEP, {rows:,} rows in {levels:,} levels", partial(data.with_factor, rows, levels)
+        return Case(label, "qlep", f"{data.formula(3)} + g", table, Target("≥", 1, 10), effort=short, peers=PEERS[1:])
 
     short = Effort.short(500, cap=60)
     listed = [
-        simulated("qlep", 40, 3, 2, 3, repeats=5),
-        simulated("qlep", 1000, 5, 5, 10, repeats=3),
-        simulated("qlep", 20_000, 10, 25, 50, effort=short),
-        simulated("qlep", 100_000, 10, 25, 50, effort=replace(short, cap=180), winner_only=True),
-        simulated("wig", 1000, 5, 5, 10, repeats=3),
-        simulated("wig", 20_000, 10, 20, 50, effort=short),
-        real("qlep", "water", data.WATER, _FULL),
-        real("wig", "auto_claims", "PAID ~ AGE + GENDER + STATE", short),
+        simulated("qlep", 40, 3, 3, 5, repeats=5),
+        simulated("qlep", 1000, 5, 20, 30, repeats=3),
+        simulated("qlep", 20_000, 10, 100, 200, effort=short),
+        simulated("qlep", 100_000, 10, 200, 400, effort=replace(short, cap=180), peers=None),
+        simulated("wig", 40, 3, 3, 5, repeats=5),
+        simulated("wig", 1000, 5, 20, 30, repeats=3),
+        simulated("wig", 20_000, 10, 100, 200, effort=short),
+        simulated("wig", 100_000, 10, 200, 400, effort=replace(short, cap=180), peers=None),
+        real("qlep", "water", data.WATER),
+        real("wig", "auto_claims", "PAID ~ AGE + GENDER + STATE", target=Target("≥", 10, 30), effort=short),
+        simulated("qlep", 5000, 500, 1, 10, effort=replace(short, cap=180), peers=PEERS[1:]),
+        factor(*((1000, 120) if quick else (5000, 1000))),
+        factor(20_000, 1000),
     ]
-    return [replace(listed[position], repeats=1) for position in (0, 3, 5, 6, 7)] if quick else listed
+    return [replace(listed[position], repeats=1) for position in (0, 3, 6, 8, 9, 11)] if quick else listed
 
 
 def tables(quick: bool) -> Iterator[Table]:
@@ -69,14 +78,14 @@ def tables(quick: bool) -> Iterator[Table]:
 def _rows(listed: list[Case]) -> Iterator[list[Any]]:
     winners: list[str] = []
     for case in listed:
-        peers = winners[-1:] if case.winner_only and winners else PEERS
+        peers = case.peers or winners[-1:] or PEERS
         yield row(case.label + " †" * case.effort.shortened, _cells, case, peers, winners)
 
 
 def _cells(case: Case, peers: Sequence[str], winners: list[str]) -> list[Any]:
     """One case's row. The fastest peer is added to `winners`."""
     other = case.table(case.repeats)
-    timed_fit(case.formula, other.sample(min(len(other), 5000), random_state=0), case.family)
+    timed_fit(case.formula, other, case.family)
     seconds, gaps, rates = [], [], defaultdict(list)
     for seed in range(case.repeats):
         elapsed, fit = timed_fit(case.formula, case.table(seed), case.family, seed)

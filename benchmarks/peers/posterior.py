@@ -9,6 +9,7 @@ import numpy as np
 from benchmarks.measure import CORES, reported_draws
 
 CHAINS, DRAWS = 4, 1000
+_MOST_DENSE = 100  # columns; with more, a careful user would index a factor's levels
 WARM_UP = 400  # nutpie's default; Stan's own 1,000 would only cost it time
 
 
@@ -57,6 +58,7 @@ class Posterior:
     start: np.ndarray  # a draw from the posterior, which the peers get for nothing
     to_raw: np.ndarray
     raw_shift: np.ndarray
+    levels: np.ndarray | None  # of a large factor, whose columns come last and are left out of `Z`; 0 is the reference
 
     @classmethod
     def of(cls, fit: Any) -> "Posterior":
@@ -65,6 +67,9 @@ class Posterior:
         placed = sorted(regression.priors.values(), key=lambda placed: placed.index)
         k, unit = X.shape[1], regression.typical if inverse else 1.0
         means, spreads = np.r_[0, X[:, 1:].mean(axis=0)], np.r_[1, X[:, 1:].std(axis=0)]
+        rare = (means < 0.01) & np.isin(X, (0, 1)).all(axis=0) & (np.arange(k) > 0) & (k > _MOST_DENSE)
+        means[rare], spreads[rare] = 0, 1
+        levels = (X[:, rare] @ np.arange(1, rare.sum() + 1)).astype(int) if rare.any() else None
         scales = np.r_[1 / (unit * spreads), np.ones(len(placed) - k)]
         to_raw = np.diag(scales)
         to_raw[0, :k] -= means * scales[:k]
@@ -77,7 +82,7 @@ class Posterior:
             priors["least_rate"] = placed[0].prior.arguments["lam"] / unit
         start = np.linalg.solve(to_raw, reported_draws(fit)[0, -1] - raw_shift)
         family, y = regression.likelihood.family.name, regression.design.y / unit
-        return cls(family, np.asfortranarray((X - means) / spreads), y, priors, start, to_raw, raw_shift)
+        return cls(family, np.asfortranarray(((X - means) / spreads)[:, ~rare]), y, priors, start, to_raw, raw_shift, levels)
 
     def raw(self, points: np.ndarray) -> np.ndarray:
         """The coefficients of the raw columns, and the log shapes in the response's own units."""

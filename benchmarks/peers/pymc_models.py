@@ -41,6 +41,8 @@ def compiled(posterior: Posterior) -> Any:
         point = pm.Flat("point", shape=len(posterior.start))
         priors = {name: pm.Data(name, value) for name, value in posterior.priors.items()}
         eta = pm.Data("Z", posterior.Z) @ point[: posterior.Z.shape[1]]
+        if posterior.levels is not None:
+            eta += pt.concatenate([[0.0], point[posterior.Z.shape[1] :]])[posterior.levels]
         pm.Potential("density", {"qlep": qlep, "wig": wig}[posterior.family](point, eta, posterior.y, priors))
     return ready(model, initial_points={"point": posterior.start}, jitter_rvs=set())
 

@@ -148,7 +148,7 @@ def test_ctrl_c_raises_and_stops_the_chains(monkeypatch):
 
 def test_progress_is_a_bar_in_a_terminal_plain_lines_elsewhere_and_can_be_turned_off(monkeypatch, capsys):
     def shown():
-        large_model().fit(draws=2000, seed=1)
+        large_model().fit(draws=2000, seed=1, exact=True)
         out, err = capsys.readouterr()
         assert not out
         return err

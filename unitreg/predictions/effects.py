@@ -17,7 +17,7 @@ from unitreg.predictions.interpolation import Predictors
 from unitreg.predictions.new_groups import Marginal
 from unitreg.predictions.observed import row_weights
 from unitreg.predictions.predict import COLUMNS, holding, warn_of_undefined
-from unitreg.predictions.uncertainty import DeltaMethod, PosteriorDraws, Uncertainty
+from unitreg.predictions.uncertainty import DeltaMethod, FewDraws, PosteriorDraws, Uncertainty
 from unitreg.regression import Likelihood, Regression
 from unitreg.regression.design import Design
 from unitreg.terms.blocks import Block
@@ -25,6 +25,7 @@ from unitreg.threads import one_blas_thread
 
 _MOST_GROUPS = 10_000
 _FEWEST_DRAWS, _CELLS = 1000, 4_000_000
+_MOST_LINEAR = 200  # parameters
 _REGRESSION_ERROR = 0.03  # of a draw, in posterior standard deviations: it widens an interval by 0.05%
 
 type By = Grouping | Sequence[Grouping] | None
@@ -73,11 +74,18 @@ def effects(
             for at in levels.flat
         ]
         sums, reference = partial(_weighted_sums, likelihood, predictors, wanted, undefined), None
+        many_rows = isinstance(uncertainty, PosteriorDraws) and uncertainty.many_rows
         for change in changes(design, column):
             shares = weights / change.distance
-            if averaged:
-                found = _by_regression(sums, uncertainty, change, shares, codes)
-            else:
+            found = None
+            if averaged or many_rows:
+                # Without groups' effects the sum is nearly linear in the parameters, and few rows are needed for the rest.
+                linear = not averaged and regression.layout.size <= _MOST_LINEAR
+                found = _by_regression(sums, uncertainty, change, shares, codes, linear)
+            if found is None and averaged:  # on a large table, at fewer draws
+                step = max(len(uncertainty.values) // max(_FEWEST_DRAWS, _CELLS // len(codes)), 1)
+                found = _difference(sums, PosteriorDraws(uncertainty.values[::step]), change, shares, codes)
+            elif found is None:
                 reference = sums(uncertainty, change.before, shares, codes) if reference is None else reference
                 found = sums(uncertainty, change.after, shares, codes) - reference
             yield from zip(((change.label, at) for at in levels.flat), found, strict=True)
@@ -176,27 +184,30 @@ def _weighted_sums(
 
 
 @np.errstate(invalid="ignore")
+def _difference(sums: Callable[..., np.ndarray], draws: Uncertainty, change: Change, *rows: np.ndarray) -> np.ndarray:
+    return sums(draws, change.after, *rows) - sums(draws, change.before, *rows)
+
+
+@np.errstate(invalid="ignore")
 def _by_regression(
-    sums: Callable[..., np.ndarray], draws: Uncertainty, change: Change, weights: np.ndarray, codes: np.ndarray
-) -> np.ndarray:
-    """The change in `sums` at every draw, predicted from the changes in a few rows.
+    sums: Callable[..., np.ndarray], draws: Uncertainty, change: Change, weights: np.ndarray, codes: np.ndarray, linear: bool
+) -> np.ndarray | None:
+    """The change in `sums` at every draw, predicted from the changes in a few rows and, if `linear`, the parameters.
 
-    The regression is fitted on some draws at which all rows are summed, and must be right at others. Failing
-    that, as where quantiles leave a point mass, all rows are summed, and on a large table at fewer draws.
+    The regression is fitted on some draws at which all rows are summed, and must be right at others. It is None
+    otherwise, as where quantiles leave a point mass.
     """
-
-    def difference(chosen: slice | np.ndarray, *rows: np.ndarray) -> np.ndarray:
-        at = PosteriorDraws(draws.values[chosen])
-        return sums(at, change.after, weights, *rows) - sums(at, change.before, weights, *rows)
-
-    rng, count = np.random.default_rng(0), 28 + 4 * codes.max()
-    step = max(len(draws.values) // max(_FEWEST_DRAWS, _CELLS // len(codes)), 1)
-    while 8 * count < min(len(codes), len(draws.values) // step):
-        pilot = rng.choice(len(draws.values), 4 * count, replace=False)
-        exact = difference(pilot, codes)
-        few = difference(slice(None), np.arange(count), rng.choice(len(codes), count, replace=False))
+    white = np.linalg.qr(draws.values - draws.values.mean(axis=0)).Q if linear else draws.values[:, :0]
+    rng, count = np.random.default_rng(0), (8 if linear else 28) + 4 * codes.max()
+    while 8 * count < min(len(codes), len(draws.values), max(_FEWEST_DRAWS, _CELLS // len(codes))):
+        pilot = rng.choice(len(draws.values), min(4 * count + 2 * white.shape[1], len(draws.values)), replace=False)
+        exact = _difference(sums, FewDraws(draws.values[pilot]), change, weights, codes)
+        chosen = rng.choice(len(codes), count, replace=False)
+        few = _difference(sums, draws, change, weights, np.arange(count), chosen)
         if not (np.isfinite(exact).all() and np.isfinite(few).all()):
             break
+        size = np.linalg.norm(few - few.mean(axis=1, keepdims=True), axis=1).max(axis=-1)
+        few = np.concatenate([few, size[:, None, None] * white], axis=-1)
         few -= few[:, pilot[count:]].mean(axis=1, keepdims=True)
         centre = exact[:, count:].mean(axis=1, keepdims=True)
         found = centre + few @ (np.linalg.pinv(few[:, pilot[count:]], 1e-4) @ (exact[:, count:] - centre))
@@ -207,7 +218,7 @@ def _by_regression(
         if (errors > 10 * allowed).any():
             break
         count *= 2
-    return difference(slice(None, None, step), codes)
+    return None
 
 
 def _near_a_mass(regression: Regression, delta: DeltaMethod, q: float) -> np.ndarray:

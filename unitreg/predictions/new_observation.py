@@ -1,6 +1,7 @@
 """Quantiles of a new observation, which carry the parameters' uncertainty too. None depends on a seed."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 from scipy import special
@@ -8,11 +9,13 @@ from scipy import special
 from unitreg.predictions.arguments import median_and_ends
 from unitreg.predictions.interpolation import Predictors
 from unitreg.predictions.new_groups import Marginal, columns
+from unitreg.predictions.quadrature import Quadrature
 from unitreg.predictions.targets import at_bounds, bounded, continuous_part, interior, unbounded
 from unitreg.predictions.uncertainty import DeltaMethod
-from unitreg.regression import Conditional, Likelihood, Regression
+from unitreg.regression import Conditional, Likelihood
 
-_DRAWS_PER_LEVERAGE = 25_000  # enough for most rows; `few_suffice` checks each
+_ROUGH_DRAWS = 200
+_WIDEST_PROBIT = 0.15  # over the draws; within it, their moments past the third do not matter
 _PROBIT_ERROR = 1e-3  # about that share of the response's spread
 _NEAR = 0.02  # a gap in the probit that one secant step closes
 
@@ -20,34 +23,24 @@ type Gap = Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]
 """The probit of rows' cdf at responses on the unbounded scale, less the probit that is sought."""
 
 
-def representative(regression: Regression, samples: np.ndarray) -> np.ndarray | None:
-    """Two small sets of draws, each with the mean and covariance of all, if those add little to most rows' spread."""
-    n_draws, size = samples.shape
-    wanted = max(int(_DRAWS_PER_LEVERAGE * size / len(regression.design.y)), 4 * size, 32)
-    if regression.layout.terms or 2 * wanted > n_draws:
-        return None
-    centre, chosen = samples.mean(axis=0), samples[np.linspace(0, n_draws - 1, 2 * wanted).astype(int)]
-    sets = np.array([chosen[::2], chosen[1::2]])
-    directions, own = np.linalg.qr(sets - sets.mean(axis=1, keepdims=True))
-    whole = np.linalg.qr(samples - centre, mode="r")
-    signs = np.copysign(1.0, own.diagonal(axis1=1, axis2=2) * whole.diagonal())
-    return centre + (directions * signs[:, None]) @ whole * np.sqrt(wanted / n_draws)
+def by_quadrature(likelihood: Likelihood, eta: Predictors, quadrature: Quadrature, level: float) -> np.ndarray:
+    """The same as `posterior_predictive` where the parameters add little to the spread, and NaN elsewhere.
 
-
-@np.errstate(all="ignore")
-def few_suffice(likelihood: Likelihood, eta: Predictors, other: Predictors, ends: np.ndarray) -> np.ndarray:
-    """Which rows' `ends`, found from one `representative` set of draws, are those of all the draws.
-
-    The sets are right up to the second moments. So the cdf must vary so little over the draws that the third
-    do not matter, and the `other` set must give the same cdf.
+    The mixture is then so close to its central member that one step from that one's quantiles reaches its own.
     """
-    y = interior(likelihood, ends[1:, None])
-    logs = np.array([Conditional(likelihood, at).logcdf(y) for at in (eta, other)])  # (sets, ends, draws, rows)
-    mixed = special.ndtri(np.exp(logs).mean(axis=2))
-    spread = special.ndtri_exp(logs[1]).std(axis=1)
-    third = spread**3 * (1 + mixed[0] ** 2) / (2 * np.sqrt(logs.shape[2]))
-    enough = (np.maximum(third, np.abs(mixed[0] - mixed[1])) < _PROBIT_ERROR).all(axis=0)
-    return enough & (eta["mu"].mean(axis=0) > 6 * eta["mu"].std(axis=0)) if likelihood.link.positive else enough
+    levels, weights = median_and_ends(level)[:, None], quadrature.weights
+    centre = Conditional(likelihood, {name: weights @ value for name, value in eta.items()})
+    law, probits, start = Conditional(likelihood, eta), special.ndtri(levels), centre.icdf(levels)
+    cdf = np.exp(law.logcdf(start[:, None]))
+    gap = special.ndtri(weights @ cdf) - probits
+    ends = _at_probit(centre, probits - gap)
+    close = quadrature.spread(cdf) * np.sqrt(2 * np.pi) * np.exp(probits**2 / 2) < _WIDEST_PROBIT
+    close &= (np.abs(gap) < 2 * _NEAR) & likelihood.inside(start) & likelihood.inside(ends)
+    ends = np.where(close, ends, np.nan)
+    if not likelihood.masses:
+        return ends
+    at_lower, at_upper = (weights @ np.broadcast_to(share, law.shape) for share in at_bounds(law))
+    return np.select([levels <= at_lower, 1 - levels < at_upper], likelihood.bounds, ends)
 
 
 @np.errstate(all="ignore")
@@ -75,10 +68,10 @@ def posterior_predictive(
     def response(working: np.ndarray) -> np.ndarray:
         return bounded(likelihood, np.where(np.abs(working) > 750, working * np.inf, working))
 
-    def gap(working: np.ndarray, probit: np.ndarray, row: np.ndarray) -> np.ndarray:
-        row = row.astype(int)
-        logs = Conditional(likelihood, columns(eta, row)).logcdf(response(working))
-        cdf = np.exp(logs).sum(axis=0, where=defined[:, row]) / counts[row]
+    def gap(working: np.ndarray, probit: np.ndarray, row: np.ndarray, step: int = 1) -> np.ndarray:
+        row, some = row.astype(int), {name: value[::step] for name, value in eta.items()}
+        logs, used = Conditional(likelihood, columns(some, row)).logcdf(response(working)), defined[::step, row]
+        cdf = np.exp(logs).sum(axis=0, where=used) / used.sum(axis=0)
         return special.ndtri(np.clip(cdf, 1e-300, 1 - 1e-16)) - probit
 
     def integrated_gap(working: np.ndarray, probit: np.ndarray, row: np.ndarray) -> np.ndarray:
@@ -92,10 +85,12 @@ def posterior_predictive(
     which, row = np.nonzero(np.isnan(result) & np.isfinite(starts))
     if len(row):
         reach = np.maximum(0.02 * (starts[2] - starts[1]), 1e-12)[row]
-        roots = search(gap, starts[which, row], reach, probits[which], row, 1e-10)
-        if (again := np.isin(row, new)).any():
-            start = np.where(np.isfinite(roots), roots, starts[which, row])[again]
-            roots[again] = _refine(integrated_gap, gap, start, reach[again], probits[which[again]], row[again])
+        rough = partial(gap, step=max(len(defined) // _ROUGH_DRAWS, 1))
+        roots = search(rough, starts[which, row], reach, probits[which], row, _PROBIT_ERROR / 10)
+        roots = np.where(np.isfinite(roots), roots, starts[which, row])
+        for exact, own in ((gap, ~np.isin(row, new)), (integrated_gap, np.isin(row, new))):
+            if own.any():
+                roots[own] = _refine(exact, rough, roots[own], reach[own], probits[which[own]], row[own])
         result[which, row] = bounded(likelihood, roots)
     return result
 
@@ -117,8 +112,9 @@ def _refine(
     step = search(rough, start, reach, probit - first, row, _PROBIT_ERROR / 10) - start
     step = np.nan_to_num(step)
     second = gap(start + step, probit, row)
-    share = np.where(np.abs(second) < _PROBIT_ERROR, 1.0, first / (first - second))
-    roots, far = start + share * step, ~((np.abs(second) < _NEAR) & (np.abs(share - 1) < 1))
+    share = first / (first - second)
+    sound = (np.abs(second) < _NEAR) & (np.abs(share - 1) < 1)
+    roots, far = start + np.where(sound, share, 1.0) * step, ~(sound | (np.abs(second) < _PROBIT_ERROR))
     if far.any():
         roots[far] = search(gap, start[far], np.maximum(reach, np.abs(step))[far], probit[far], row[far], _PROBIT_ERROR)
     return roots

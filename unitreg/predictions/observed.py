@@ -12,10 +12,16 @@ from unitreg.regression.design import Design
 if TYPE_CHECKING:
     import xarray as xr
 
+_LARGE = 5_000  # observations
+
 
 def row_weights(design: Design) -> np.ndarray:
     """How many observations each row stands for."""
     return np.ones(len(design)) if design.weights is None else design.weights
+
+
+def is_large(design: Design) -> bool:
+    return max(len(design), row_weights(design).sum()) > _LARGE
 
 
 @dataclass(frozen=True)

@@ -13,12 +13,14 @@ from unitreg.predictions.blocks import recoded, row_blocks, take
 from unitreg.predictions.changes import only_groups
 from unitreg.predictions.interpolation import Predictors
 from unitreg.predictions.new_groups import Marginal, columns, in_new_group
+from unitreg.predictions.quadrature import Quadrature
 from unitreg.predictions.uncertainty import DeltaMethod, PosteriorDraws, Uncertainty
 from unitreg.regression import Likelihood, Regression
 from unitreg.terms.blocks import GroupTerm, Rows
 from unitreg.threads import on_threads, one_blas_thread
 
 COLUMNS = ["estimate", "lower", "upper"]
+_CERTAIN = 9.0  # a probit whose chance rounds to 1
 
 
 def predict(
@@ -59,10 +61,15 @@ def predict(
             result = holding(result)
         return result
 
-    few = None
-    if kind == "response" and isinstance(uncertainty, PosteriorDraws):
-        few = new_observation.representative(regression, uncertainty.values)
-    table = _by_row(regression, uncertainty, new, groups, level, ends, "q", levels, few)
+    def quick(eta: Predictors, at: float, quadrature: Quadrature) -> np.ndarray:
+        if kind == "response":
+            return new_observation.by_quadrature(likelihood, eta, quadrature, level)
+        target = targets.of_kind(likelihood, kind, at, uncertainty)
+        return quadrature.interval(target.working(eta, quadrature.approximate), target.inverse, level)
+
+    # The parameters add little to a new observation's spread, so its shortcut needs no large table.
+    shortcut = isinstance(uncertainty, PosteriorDraws) and (kind == "response" or uncertainty.many_rows)
+    table = _by_row(regression, uncertainty, new, groups, level, ends, "q", levels, quick if shortcut else None)
     if kind == "mean":
         population.warn_of_infinite_mean(likelihood, averaged)
     return table
@@ -94,7 +101,16 @@ def exceedance(
             result = holding(result)
         return result
 
-    return _by_row(regression, uncertainty, new, groups, level, ends, "threshold", thresholds)
+    def quick(eta: Predictors, at: float, quadrature: Quadrature) -> np.ndarray:
+        target = targets.exceedance(likelihood, at)
+        probits = target.working(eta, lambda function, eta, _: function(eta))  # no table could hold a far tail
+        result = quadrature.interval(probits, target.inverse, level)
+        gentle = quadrature.spread(probits) * (1 - probits[0].clip(max=0)) < 1  # or a few draws carry the mean
+        result[0] = np.where(gentle, quadrature.weights @ target.inverse(probits), np.nan)
+        return np.where(probits.min(axis=0) > _CERTAIN, 1.0, holding(result))
+
+    shortcut = quick if isinstance(uncertainty, PosteriorDraws) and uncertainty.many_rows else None
+    return _by_row(regression, uncertainty, new, groups, level, ends, "threshold", thresholds, shortcut)
 
 
 def rows_for(regression: Regression, new: NewRows, groups: str) -> Rows:
@@ -145,11 +161,11 @@ def _by_row(
     ends: Callable[[Predictors, float, Marginal | None], np.ndarray],
     name: str,
     points: np.ndarray,
-    few: np.ndarray | None = None,
+    quick: Callable[[Predictors, float, Quadrature], np.ndarray] | None,
 ) -> pd.DataFrame:
     """`ends` for each row and each of `points`, which if they are a list become the index level `name`.
 
-    `few` are two small sets of draws, which stand for all of them in the rows for which they suffice.
+    `quick` gives the same by quadrature, with NaN in the rows that need all the draws.
     """
     likelihood, table = regression.likelihood, rows_for(regression, new, groups)
     # Fresh levels are alike to a row taken alone. One code for all gives it one result in any table.
@@ -161,13 +177,6 @@ def _by_row(
     undefined = np.zeros(len(table.index))  # each row's chance of a predictor outside the link's range
     pending = np.arange(len(places))
 
-    def fill_from_few(block: slice) -> None:
-        assert few is not None
-        eta, other = (regression.layout.predictors(take(blocks, block), values) for values in few)
-        found = ends(eta, np.nan, None)
-        result[places[block], 0] = found.T
-        pending[block][new_observation.few_suffice(likelihood, eta, other, found)] = -1
-
     def fill(block: slice) -> None:
         own, where = take(blocks, pending[block]), places[pending[block]]
         eta = regression.layout.predictors(own, uncertainty.values, groups)
@@ -178,9 +187,9 @@ def _by_row(
         for number, at in enumerate(points.flat):
             result[where, number] = ends(eta, float(at), marginal).T
 
-    if few is not None:
-        on_threads(fill_from_few, list(row_blocks(len(places), few.shape[1] // 2)))
-        pending = pending[pending >= 0]
+    if quick and isinstance(uncertainty, PosteriorDraws) and (rule := uncertainty.quadrature) and len(places):
+        found = rule.by_row(lambda eta, _: np.array([quick(eta, float(at), rule) for at in points.flat]), blocks, groups)
+        result[places], pending = found.transpose(2, 0, 1), np.flatnonzero(np.isnan(found).any(axis=(0, 1)))
     on_threads(fill, list(row_blocks(len(pending), len(uncertainty.values) // 2)))
     lost = undefined >= 0.5
     result[lost] = np.nan
@@ -191,6 +200,8 @@ def _by_row(
     unsure = table.index[reached & ~lost]
     warn_of_undefined(likelihood, unsure, "so the interval there is open or too short on one side", "may not be")
     frame = pd.DataFrame(result.reshape(-1, len(COLUMNS)), columns=COLUMNS, copy=False)
+    if len(pending) < len(places):
+        frame.attrs["rows_by_quadrature"] = len(places) - len(pending)
     if not points.ndim:
         return frame.set_axis(table.index)
     frame.index = table.index.repeat(points.size)

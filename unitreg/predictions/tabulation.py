@@ -15,6 +15,10 @@ _WIDEST, _NARROWEST = 2.0, 1 / 64
 _LAST_COEFFICIENT = 4e-5  # the error is of the order of the next one
 
 
+def tabulated(function: Function, eta: Predictors, costly: bool) -> np.ndarray:
+    return Tabulated(function)(eta) if costly else function(eta)
+
+
 class Tabulated:
     """`function`, which takes flat arrays and is called at most once for each cell."""
 

@@ -11,7 +11,10 @@ from scipy import special
 from unitreg.inference.outcomes import Optimum
 from unitreg.predictions.arguments import median_and_ends
 from unitreg.predictions.interpolation import Function, Predictors, interpolate
-from unitreg.predictions.observed import row_weights
+from unitreg.predictions.observed import is_large, row_weights
+from unitreg.predictions.quadrature import Quadrature
+from unitreg.predictions.tabulation import tabulated
+from unitreg.regression import Regression
 from unitreg.regression.design import Design
 
 type Inverse = Callable[[np.ndarray], np.ndarray]
@@ -25,6 +28,16 @@ class PosteriorDraws:
     """Medians and equal-tailed intervals of a quantity's draws, which lie along the first axis."""
 
     values: np.ndarray
+    regression: Regression | None = None  # without it, nothing stands in for the draws
+
+    @cached_property
+    def quadrature(self) -> Quadrature | None:
+        return self.regression and Quadrature.of(self.regression, self.values)
+
+    @property
+    def many_rows(self) -> bool:
+        """Whether shortcuts are allowed, and the fit is large enough for them to be worth a little accuracy."""
+        return self.regression is not None and is_large(self.regression.design)
 
     def for_simulation(self, count: int, rng: np.random.Generator) -> np.ndarray:
         """The parameters of `count` simulated data sets."""
@@ -45,6 +58,13 @@ class PosteriorDraws:
         below, above = inverse(_neighbours(np.array(working.T, order="C"), ranks))
         share = (positions - ranks)[:, None]
         return np.where((share == 0) | (below == above), below, (1 - share) * below + share * above)
+
+
+class FewDraws(PosteriorDraws):
+    """Too few for each row to have an interpolation of its own."""
+
+    def approximate(self, function: Function, eta: Predictors, costly: bool) -> np.ndarray:
+        return tabulated(function, eta, costly)
 
 
 def _neighbours(values: np.ndarray, ranks: np.ndarray) -> np.ndarray:

@@ -25,7 +25,7 @@ class BayesFit(Fit):
     def __init__(self, regression: Regression, draws: Draws) -> None:
         super().__init__(regression, draws)
         self.draws, self.samples = draws, draws.values.reshape(-1, regression.layout.size)
-        self.uncertainty = PosteriorDraws(self.samples)
+        self.uncertainty = PosteriorDraws(self.samples, None if draws.exact else regression)
 
     @cached_property
     def point(self) -> np.ndarray:  # type: ignore[override]

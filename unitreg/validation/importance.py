@@ -5,6 +5,7 @@ import threading
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -12,18 +13,20 @@ import pandas as pd
 from unitreg.errors import FitWarning, ModelError, wording
 from unitreg.errors import rows as named_rows
 from unitreg.inference import Draws
+from unitreg.inference.samplers.mixing import ess_of_mean
 from unitreg.parallel import Runner
 from unitreg.predictions.blocks import log_sum_exp, row_blocks
+from unitreg.predictions.interpolation import Predictors
 from unitreg.predictions.new_groups import in_new_group
-from unitreg.predictions.observed import row_weights
+from unitreg.predictions.observed import is_large, row_weights
+from unitreg.predictions.quadrature import Quadrature
 from unitreg.regression import Regression
 from unitreg.terms.blocks import GroupTerm
 from unitreg.threads import on_threads
 from unitreg.validation.refits import Fold, Refitter, Score, with_new_levels
 from unitreg.validation.reporting import warn_of
-from unitreg.validation.scores import log_likelihood
+from unitreg.validation.scores import by_quadrature, log_likelihood, log_mean
 
-_LARGE = 5_000  # observations
 _FEWEST_DRAWS = 100
 _EVEN = 0.5  # a range of log weights within which smoothing changes nothing that matters
 _CELLS_A_TASK = 2**22
@@ -31,8 +34,15 @@ _BOUNDED = 10.0  # a largest weight of this many times the mean is harmless
 # Where JAX is installed, ArviZ's first smoothing sets off a lazy import of it that is not safe in threads.
 _smoothing = threading.Lock()
 
-type Reweighted = Callable[["Importance", np.ndarray, np.ndarray, np.ndarray], list[np.ndarray]]
-"""Statistics of some rows, from their log-likelihoods and normalised log weights (draws, rows)."""
+
+class Reweighted(NamedTuple):
+    """`count` statistics of some rows when each is left out."""
+
+    count: int
+    # From the rows, their log-likelihoods and normalised log weights (draws, rows).
+    from_draws: Callable[["Importance", np.ndarray, np.ndarray, np.ndarray], list[np.ndarray]]
+    # From the predictors, the log-likelihoods, and the logs of what the nodes' weights are multiplied by.
+    from_nodes: Callable[[Quadrature, Predictors, np.ndarray, np.ndarray], list[np.ndarray]]
 
 
 @dataclass(frozen=True)
@@ -75,12 +85,16 @@ class Importance:
         Where k is too high, the first statistic is `exact` from a refit. Without that, a warning advises `call`.
         k is NaN where no tail was fitted: after a refit, or because the weights are all but equal.
         """
-        pieces = np.array_split(rows, min(-(-len(rows) * len(self.values) // _CELLS_A_TASK), len(rows)))
-        # Each further process would hold its own ArviZ, some 350 MB.
-        here = replace(runner, workers=1) if runner.client is None and runner.workers is None else runner
-        statistics = np.hstack(here.map(partial(self._piece, reweighted), pieces, "Leaving out", "rows"))
-        found = np.full((len(statistics) + 1, len(self.regression.design)), np.nan)
-        found[:, rows] = [*statistics, statistics[-1]]
+        found = np.full((reweighted.count + 2, len(self.regression.design)), np.nan)
+        if self._large and not self.refitter.exact and (rule := Quadrature.of(self.regression, self.values)):
+            found[:-2, rows] = by_quadrature(rule, self.regression, rows, partial(self._at_nodes, reweighted, rule))
+            rows = rows[np.isnan(found[:-2, rows]).any(axis=0)]
+        if len(rows):
+            pieces = np.array_split(rows, min(-(-len(rows) * len(self.values) // _CELLS_A_TASK), len(rows)))
+            # Each further process would hold its own ArviZ, some 350 MB.
+            here = replace(runner, workers=1) if runner.client is None and runner.workers is None else runner
+            statistics = np.hstack(here.map(partial(self._piece, reweighted), pieces, "Leaving out", "rows"))
+            found[:, rows] = [*statistics, statistics[-1]]
         if exact is None:
             remedy = wording(
                 f"Call {call}(refit=True) to refit without each such row, or use kfold() if they are many.",
@@ -96,7 +110,14 @@ class Importance:
 
     @cached_property
     def _large(self) -> bool:
-        return max(len(self.regression.design), row_weights(self.regression.design).sum()) > _LARGE
+        return is_large(self.regression.design)
+
+    def _at_nodes(
+        self, reweighted: Reweighted, rule: Quadrature, eta: Predictors, loglik: np.ndarray, rows: np.ndarray
+    ) -> np.ndarray:
+        weights = self.regression.design.weights
+        ratios = -loglik if weights is None else -loglik * np.minimum(weights[rows], 1)
+        return np.array(reweighted.from_nodes(rule, eta, loglik, ratios - log_mean(rule, ratios)))
 
     def _piece(self, reweighted: Reweighted, rows: np.ndarray) -> np.ndarray:
         blocks = [rows[block] for block in row_blocks(len(rows), len(self.values))]
@@ -115,7 +136,7 @@ class Importance:
         for row in np.flatnonzero(~(self._large & (np.ptp(left_out, axis=0) < _EVEN))):
             with _smoothing:
                 log_weights[:, row], k[row] = self._smooth(left_out[:, row])
-        return np.array([*reweighted(self, rows, loglik, log_weights), k])
+        return np.array([*reweighted.from_draws(self, rows, loglik, log_weights), k])
 
     @np.errstate(all="ignore")
     def _smooth(self, loglik: np.ndarray) -> tuple[np.ndarray, float]:
@@ -149,9 +170,7 @@ def warn_unreliable(labels: pd.Index, k: np.ndarray, good_k: float, remedy: str)
 
 def _relative_efficiency(regression: Regression, draws: Draws) -> float:
     """The mean effective sample size per draw, as ``az.loo`` takes it from the fit's posterior group."""
-    from arviz_stats.base import array_stats
-
     if len(draws.values) == 1:
         return 1.0
-    sizes = array_stats.ess(regression.report(draws.values), chain_axis=0, draw_axis=1, method="mean")
+    sizes = ess_of_mean(regression.report(draws.values))
     return float(sizes.mean() / draws.values[..., 0].size)

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -36,7 +37,9 @@ def kfold(
     require_count("k", k, 2)
     observed = replace(Observed.of(regression), clusters=None if by is None else _codes(regression.design, by))
     folds = list(_folds(observed, k, np.random.default_rng(fixed_seed(seed))))
-    refits = Refitter.of(regression, outcome).held_out(log_predictive, folds, runner, "so the estimate is rough")
+    refitter = Refitter.of(regression, outcome)
+    score = partial(log_predictive, exact=refitter.exact)
+    refits = refitter.held_out(score, folds, runner, "so the estimate is rough")
     aliased = sorted({label for refit in refits for label in refit.aliased})
     if aliased and isinstance(outcome, Optimum):
         raise ModelError(
@@ -51,7 +54,7 @@ def kfold(
         numbers[rows] = number
     _warn_of_gaps(observed, sums, aliased)
     values = outcome.values.reshape(-1, regression.layout.size)
-    penalties = observed.weights * log_predictive(regression, values, np.arange(len(sums))) - sums
+    penalties = observed.weights * score(regression, values, np.arange(len(sums))) - sums
     elpd, se = observed.total(sums / observed.weights)
     return KFold(
         elpd=elpd,

@@ -10,11 +10,13 @@ from unitreg.errors import ModelError, wording
 from unitreg.inference import Draws, Optimum
 from unitreg.parallel import Runner
 from unitreg.predictions.blocks import log_sum_exp, pointwise, row_blocks
+from unitreg.predictions.interpolation import Predictors
 from unitreg.predictions.new_groups import in_new_group
 from unitreg.predictions.observed import Observed
+from unitreg.predictions.quadrature import Quadrature
 from unitreg.regression import Regression
-from unitreg.validation.importance import Importance
-from unitreg.validation.scores import log_predictive, subsample_rows
+from unitreg.validation.importance import Importance, Reweighted
+from unitreg.validation.scores import log_mean, log_predictive, subsample_rows
 
 if TYPE_CHECKING:
     from unitreg.validation.elpd import LOO
@@ -37,7 +39,7 @@ def loo(regression: Regression, draws: Draws | Optimum, refit: bool, subsample: 
     values, rows = importance.values, subsample_rows(len(observed.y), subsample)
     influential = _influential(regression, values, len(rows))
     scored, exact = np.union1d(rows, influential), log_predictive if refit else None
-    scores, fitted, k_before, k = importance.leave_out(_log_densities, exact, scored, runner, "loo")
+    scores, fitted, k_before, k = importance.leave_out(Reweighted(2, _log_densities, _at_nodes), exact, scored, runner, "loo")
     alone = scored[in_new_group(importance.regression.design.blocks, scored)]
     fitted[alone] = log_predictive(regression, values, alone)
     result: Callable[..., LOO] = LOO
@@ -91,3 +93,7 @@ def _influential(regression: Regression, draws: np.ndarray, most: int) -> np.nda
 def _log_densities(_: Importance, rows: np.ndarray, loglik: np.ndarray, log_weights: np.ndarray) -> list[np.ndarray]:
     """Each row's when it is left out, and when it is fitted."""
     return [log_sum_exp(loglik + log_weights), log_sum_exp(loglik) - np.log(len(loglik))]
+
+
+def _at_nodes(rule: Quadrature, _: Predictors, loglik: np.ndarray, log_tilt: np.ndarray) -> list[np.ndarray]:
+    return [log_mean(rule, loglik + log_tilt), log_mean(rule, loglik)]

@@ -11,11 +11,13 @@ from unitreg.inference import Draws, Optimum
 from unitreg.parallel import Runner
 from unitreg.predictions import population, targets
 from unitreg.predictions.blocks import conditional_on, take
+from unitreg.predictions.interpolation import Predictors
 from unitreg.predictions.new_groups import Marginal, columns
 from unitreg.predictions.observed import Observed
+from unitreg.predictions.quadrature import Quadrature
 from unitreg.predictions.uncertainty import PosteriorDraws
 from unitreg.regression import Regression
-from unitreg.validation.importance import Importance
+from unitreg.validation.importance import Importance, Reweighted
 from unitreg.validation.refits import Fold, Refitter
 from unitreg.validation.reporting import warn_of
 from unitreg.validation.scores import subsample_rows
@@ -53,7 +55,8 @@ def prediction_error(
     n_rows, rows = len(observed.y), subsample_rows(len(observed.y), subsample)
     if isinstance(outcome, Draws):
         importance, exact = Importance.of(regression, outcome), _median_mean if refit else None
-        predictions = importance.leave_out(_weighted_median_mean, exact, rows, runner, "prediction_error")[0]
+        median = Reweighted(1, _weighted_median_mean, _median_at_nodes)
+        predictions = importance.leave_out(median, exact, rows, runner, "prediction_error")[0]
     elif len(rows) * n_rows > _MOST_REFITTED_CELLS:
         raise ModelError(
             f"Refitting {n_rows:,} rows {len(rows):,} times would take too long. "
@@ -126,3 +129,8 @@ def _weighted_median_mean(
 ) -> list[np.ndarray]:
     means = _means(importance.regression, importance.values, rows)
     return [np.quantile(means, 0.5, axis=0, weights=np.exp(log_weights), method="inverted_cdf")]
+
+
+def _median_at_nodes(rule: Quadrature, eta: Predictors, _: np.ndarray, log_tilt: np.ndarray) -> list[np.ndarray]:
+    mean = targets.mean(rule.regression.likelihood)
+    return [rule.interval(mean.working(eta, rule.approximate), mean.inverse, 0.5, np.exp(log_tilt))[0]]

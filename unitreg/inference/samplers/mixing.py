@@ -22,6 +22,11 @@ def diagnose(draws: np.ndarray) -> dict[str, np.ndarray]:
 
 
 @np.errstate(all="ignore")
+def ess_of_mean(draws: np.ndarray) -> np.ndarray:
+    return _ess(_split(np.moveaxis(draws, -1, 0)))
+
+
+@np.errstate(all="ignore")
 def _diagnose(draws: np.ndarray) -> np.ndarray:
     scores, ordered = _normal_scores(draws)
     positions = (ordered.shape[1] - 1) * np.array([0.5, *_TAILS])
