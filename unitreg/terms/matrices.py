@@ -18,6 +18,9 @@ if TYPE_CHECKING:
 
 type Positions = np.ndarray | list[int] | slice
 
+WIDE = 64
+"""From this many columns on it pays to look for the zeros of a large factor."""
+
 
 @dataclass(frozen=True, eq=False)
 class Matrix(ABC):

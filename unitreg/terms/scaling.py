@@ -5,6 +5,10 @@ from functools import cached_property
 
 import numpy as np
 
+from unitreg.terms.matrices import WIDE
+
+_RARE, _CELLS = 0.1, 2**19
+
 
 def median(values: np.ndarray, weights: np.ndarray | None) -> float:
     """The lower median, under which a weight of 2 equals a repeated row."""
@@ -53,6 +57,8 @@ class Scaling:
         shifts = np.zeros_like(means)
         if has_intercept:
             shifts[1:] = means[1:]
+            if X.shape[1] > WIDE:  # centring would do little for a rare level's column, and would fill in its zeros
+                shifts[np.count_nonzero(X, axis=0) < _RARE * len(X)] = 0
         return cls(X, has_intercept, unit, means, shifts, np.array([spread(column, weights) for column in X.T]))
 
     def standardise(self, columns: np.ndarray) -> np.ndarray:
@@ -90,9 +96,14 @@ class Scaling:
         return factors
 
     def _gram(self, X: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
-        columns = self.standardise(X)
-        columns *= (1.0 if weights is None else np.sqrt(weights)[:, None]) / self.unit
-        return columns.T @ columns
+        centres = self.means * (np.arange(len(self.means)) > 0) * self.has_intercept
+        gram, step = np.zeros((len(centres),) * 2), max(_CELLS // max(len(centres), 1), 1024)
+        for rows in (slice(first, first + step) for first in range(0, len(X), step)):
+            columns = (X[rows] - centres) / self.spreads
+            if weights is not None:
+                columns *= np.sqrt(weights[rows])[:, None]
+            gram += columns.T @ columns
+        return gram
 
 
 def _independent(gram: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -15,6 +15,7 @@ import numpy as np
 from llvmlite import ir
 
 from unitreg.compiler.machine.lanes import DOUBLE, INTEGER, INTEGERS, LANES, Code, Lanes
+from unitreg.terms.matrices import WIDE
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -117,7 +118,7 @@ class Vector(Operand):
 
     def __matmul__(self, matrix: np.ndarray) -> Linear:
         """The first words times a matrix."""
-        if len(matrix) > 4 * _GATHER_COST and 2 * np.count_nonzero(matrix) < matrix.size:
+        if len(matrix) > WIDE and 2 * np.count_nonzero(matrix) < matrix.size:
             from scipy.sparse import csr_array
 
             return sparse_product(self.address, csr_array(matrix.T)) or Product(self.address, matrix.T)

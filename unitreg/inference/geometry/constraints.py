@@ -13,10 +13,11 @@ from unitreg.families import NUMPY, Namespace
 from unitreg.families.namespace import Array
 from unitreg.inference.geometry.log_posterior import LogPosterior
 from unitreg.inference.optimise.newton import Expansion, inverse_root
+from unitreg.inference.problem import Segment
 
 _NEAR, _FAR = 5.0, 8.0  # posterior standard deviations
 _FEWEST_FOR_VERTEX, _TRIALS, _WIDER, _MOST_CROSSED = 4, 2000, 1.5, 0.02
-_LOWEST = 64
+_LOWEST, _SAMPLED = 64, 500  # rows
 _DISTINCT = 0.2  # the share of a row's variance that the active rows before it must leave unexplained
 
 
@@ -83,6 +84,20 @@ def lowest_rows(posterior: LogPosterior, mode: Expansion) -> np.ndarray:
     """Those among which the least predictor lies, when the rows are many."""
     eta = posterior.likelihood.location(mode.x)
     return np.argpartition(eta, _LOWEST)[:_LOWEST]
+
+
+def possibly_least(rows: Segment) -> Segment:
+    """Of rows that differ in one column alone, as those of a factor's level may, the two at its ends."""
+    parts = [part for part in rows.parts if part.predictor == "mu"]
+    if len(parts) > 1 or rows.rows < _SAMPLED or not len(columns := rows.columns):
+        return rows
+    free = np.argmax([len(np.unique(column[:_SAMPLED])) for column in columns])
+    weights = np.random.default_rng(0).standard_normal(len(columns)) * (np.arange(len(columns)) != free)
+    if len(np.unique(weights @ columns[:, :_SAMPLED])) > _SAMPLED / 2:
+        return rows
+    order = np.lexsort((columns[free], weights @ columns))
+    steps = (np.diff(np.delete(columns, free, axis=0)[:, order]) != 0).any(axis=0)
+    return rows.take(order[np.append(True, steps) | np.append(steps, True)])
 
 
 def positive_shift(posterior: LogPosterior, mode: Expansion, covariance: np.ndarray, precision: np.ndarray) -> Shift:

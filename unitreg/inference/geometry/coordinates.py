@@ -12,7 +12,7 @@ from unitreg.inference.geometry.log_posterior import LogPosterior
 from unitreg.inference.geometry.mode import find_mode
 from unitreg.inference.geometry.ridge import Ridge, trace_ridge
 from unitreg.inference.geometry.spreads import Spreads
-from unitreg.inference.optimise.newton import Expansion, inverse_root
+from unitreg.inference.optimise.newton import Expansion, inverse_root, sparse_root
 from unitreg.regression import RandomEffects
 
 
@@ -50,7 +50,7 @@ class Geometry:
         precision_root = inverse_root(covariance)
         precision = precision_root @ precision_root.T
         root = np.zeros((layout.n_global, layout.n_global))
-        root[: layout.n_fixed, : layout.n_fixed] = inverse_root(precision)
+        root[: layout.n_fixed, : layout.n_fixed] = sparse_root(precision)
         funnel = posterior.funnel and posterior.funnel.centred_at(mode.x)
         if funnel:  # its scaling already moves the coefficients with the shape
             root = np.linalg.solve(funnel.slope(mode.x, layout.n_global), root)
@@ -104,7 +104,7 @@ class Geometry:
         centre[:count] += ridge.line.origin
         root[:count, self.linear_entries] = 0
         root[:count, entry] = ridge.line.direction
-        root[np.ix_(free, free)] = inverse_root(self.precision[np.ix_(free, free)])
+        root[np.ix_(free, free)] = sparse_root(self.precision[np.ix_(free, free)])
         return replace(self, centre=centre, root=root, ridges=(*self.ridges, ridge), unstraightened=self.linear)
 
     def rewhitened(self, z: np.ndarray) -> "Geometry":

@@ -8,7 +8,7 @@ from unitreg.compiler import formulas
 from unitreg.compiler.cache import program_for
 from unitreg.compiler.machine.operands import Linear, Vector
 from unitreg.compiler.machine.tape import Tape
-from unitreg.inference.geometry.constraints import Shift, lowest_rows, soft_clip
+from unitreg.inference.geometry.constraints import Shift, lowest_rows, possibly_least, soft_clip
 from unitreg.inference.geometry.coordinates import Geometry
 from unitreg.inference.geometry.effects import EffectLikelihood, effects
 from unitreg.inference.geometry.few_levels import GroupMeans, rescale, variance
@@ -24,6 +24,7 @@ from unitreg.priors.placement import OnSmallest
 from unitreg.priors.prior import Prior
 from unitreg.regression import RandomEffects, Regression
 from unitreg.regression.layout import split
+from unitreg.terms.matrices import WIDE
 
 _FAR, _SHALLOW = (12.0, 14.0)  # a normal posterior falls by 72 at 12 standard deviations, and a t on 10 rows by 14
 _MOST_RIDGES, _FEW_ENTRIES = 8, 32
@@ -176,6 +177,7 @@ class Whitened:
         self.tape.stage(density_program(prior, OnSmallest), 1, {"value": least}, {}, **prior.arguments)
 
     def _least(self, rows: Segment) -> Vector:
+        rows = possibly_least(rows)
         return self.tape.least(rows.rows, rows.predictors(self.x)["mu"])
 
     def _effects(self, likelihood: EffectLikelihood) -> None:
@@ -208,6 +210,8 @@ def whiten(regression: Regression, native: bool = True) -> Whitened:
         return whitened
     while not geometry.near_bound and len(geometry.ridges) < min(_MOST_RIDGES, len(geometry.precision) - 1):
         falls = whitened.falls(_FAR).min(axis=0)
+        if len(falls) > WIDE and np.count_nonzero(falls < _SHALLOW) > _MOST_RIDGES - len(geometry.ridges):
+            break  # each would take long to follow, and those left over would set the pace
         for entry in (int(geometry.linear_entries[i]) for i in np.argsort(falls)[:2] if falls[i] < _SHALLOW):
             if (geometry := geometry.straightened(entry)) is not whitened.geometry:
                 break

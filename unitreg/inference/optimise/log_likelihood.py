@@ -13,9 +13,10 @@ import numpy as np
 
 from unitreg.inference.optimise.newton import DenseOrSparse, Expansion
 from unitreg.inference.problem import Problem, Segment
+from unitreg.terms.matrices import WIDE
 
 if TYPE_CHECKING:
-    from scipy.sparse import csc_array
+    from scipy.sparse import csc_array, csr_array
 
 _CHUNK = 8192  # rows at a time, so that a program's temporaries stay in cache
 _SOFTNESS = 4  # the barrier is the log of (Σ η^-4)^(-1/4), a smooth stand-in for the least predictor
@@ -25,7 +26,7 @@ class _Chunk:
     def __init__(self, segment: Segment, predictors: tuple[str, ...]) -> None:
         self.predictors = segment.predictors
         self.parts = [part for part in segment.parts if part.where.stop > part.where.start]
-        self.matrices = [part.matrix.columns for part in self.parts]
+        self.matrices = [_stored(part.matrix.columns) for part in self.parts]
         self.spread: np.ndarray | None = None  # of mu's predictor, to average over
         self.shape, self.weight = segment.data["y"].shape, segment.data["weight"]
         pairs = [f"d:{a}:{b}" for a in predictors for b in predictors]
@@ -118,6 +119,7 @@ class LogLikelihood:
                     chunk.matrices[j] * chunk.by_row(rows[f"d:{first.predictor}:{second.predictor}"])[..., None, :]
                 )
                 block = chunk.matrices[i] @ (weighted.mT if isinstance(weighted, np.ndarray) else weighted.T)
+                block = block if self.layout.terms or isinstance(block, np.ndarray) else block.toarray()
                 blocks[i, j] = blocks[i, j] - block if (i, j) in blocks else -block
         if np.ndim(push) and not self.layout.terms:
             blocks[0, 0] -= barrier * _SOFTNESS * push * np.swapaxes(push, -1, -2)
@@ -139,6 +141,15 @@ class LogLikelihood:
             entries += [(block.data, *at)] if i == j else [(block.data, *at), (block.data, *at[::-1])]
         data, row, column = (np.concatenate(arrays) for arrays in zip(*entries, strict=True))
         return sparse.csc_array((data, (row, column)), shape=shape * 2)
+
+
+def _stored(columns: "np.ndarray | csr_array") -> "np.ndarray | csr_array":
+    """Sparse, if they are mostly those of a large factor."""
+    if isinstance(columns, np.ndarray) and columns.ndim == 2 and len(columns) > WIDE and np.mean(columns != 0) < 0.05:
+        from scipy.sparse import csr_array
+
+        return csr_array(columns)
+    return columns
 
 
 def _barrier(etas: list[np.ndarray]) -> _Barrier:

@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from unitreg.terms.matrices import WIDE
+
 if TYPE_CHECKING:
     from scipy.sparse import csc_array
 
@@ -13,6 +15,7 @@ type DenseOrSparse = np.ndarray | csc_array
 
 _LONGEST_STEP = 4.0  # in standardised coefficients, unless they are already larger
 _BACKTRACKS = 30
+_NEGLIGIBLE = 1e-5  # a partial correlation
 _MOST_FACTORISED = 1500  # beyond it, the factors of crossed groups fill in and take cubic time
 
 
@@ -96,8 +99,29 @@ def inverse_root(curvature: np.ndarray) -> np.ndarray:
     curvature = np.where(np.isfinite(curvature), curvature, 0.0)
     sizes = np.sqrt(np.abs(np.linalg.diagonal(curvature)))[..., None]
     sizes = np.where(sizes > 1e-100, sizes, 1.0)
-    eigenvalues, vectors = np.linalg.eigh(curvature / sizes / sizes.mT)
+    scaled = curvature / sizes / sizes.mT
+    if curvature.ndim == 2 and len(curvature) > WIDE and (root := _triangular_root(scaled)) is not None:
+        return root / sizes
+    eigenvalues, vectors = np.linalg.eigh(scaled)
     return vectors / sizes / np.sqrt(np.maximum(np.abs(eigenvalues), 1e-15))[..., None, :]
+
+
+def _triangular_root(correlation: np.ndarray) -> np.ndarray | None:
+    """For a definite matrix, in a tenth of the time. It is as sparse as the matrix of a large factor allows."""
+    from scipy.linalg import lapack
+
+    order = np.argsort(np.count_nonzero(np.abs(correlation) > _NEGLIGIBLE, axis=0), kind="stable")
+    upper, failed = lapack.dpotrf(correlation[np.ix_(order, order)], clean=True)
+    if failed or upper.diagonal().min() < 1e-6:
+        return None
+    return lapack.dtrtri(upper)[0][np.ix_(*[np.argsort(order)] * 2)]
+
+
+def sparse_root(precision: np.ndarray) -> np.ndarray:
+    """Nearly `inverse_root`, with zeros between the levels of a large factor, which only a weak prior connects."""
+    sizes = np.sqrt(np.abs(precision.diagonal()))
+    kept = np.abs(precision) > _NEGLIGIBLE * np.outer(sizes, sizes)
+    return inverse_root(precision * kept if len(precision) > WIDE and kept.mean() < 0.25 else precision)
 
 
 def solve_sparse(curvature: DenseOrSparse, targets: np.ndarray) -> np.ndarray:

@@ -11,13 +11,13 @@ from scipy.special import ndtri
 from unitreg.threads import on_threads
 
 _TAILS = (0.11, 0.89)  # ArviZ's default
-_AT_ONCE = 16  # quantities
+_AT_ONCE = 2  # quantities, so that the allocator reuses the temporaries
 
 
 def diagnose(draws: np.ndarray) -> dict[str, np.ndarray]:
     """The diagnostics of each quantity in `draws` (chain, draw, quantity)."""
     blocks = np.split(np.moveaxis(draws, -1, 0), range(_AT_ONCE, draws.shape[-1], _AT_ONCE))
-    found = np.hstack(on_threads(lambda block: _diagnose(np.ascontiguousarray(block)), blocks))
+    found = np.hstack(on_threads(lambda block: _diagnose(np.ascontiguousarray(block)), blocks, len(blocks) > 16))
     return dict(zip(("ess_bulk", "ess_tail", "r_hat"), found, strict=True))
 
 
