@@ -1,7 +1,10 @@
 import numpy as np
+import pytest
+from scipy.signal import lfilter
 from arviz_stats.base import array_stats
 
-from unitreg.inference.samplers.diagnostics import diagnose, problems_of, slowest
+from unitreg.inference.samplers.diagnostics import problems_of, slowest
+from unitreg.inference.samplers.mixing import diagnose, ess_of_mean
 
 
 def sticky_chains(quantities=3):
@@ -11,12 +14,16 @@ def sticky_chains(quantities=3):
     return draws
 
 
-def test_equal_to_arviz():
-    draws = sticky_chains()
+@pytest.mark.parametrize("correlation", [-0.6, 0, 0.5, 0.99])
+@pytest.mark.parametrize("shape", [(4, 500), (1, 100), (2, 10), (3, 34)])
+def test_equal_to_arviz(correlation, shape):
+    draws = lfilter([1], [1, -correlation], sticky_chains(5), axis=1)[: shape[0], : shape[1]]
     draws[0, :, 1] *= 3
     found, theirs = diagnose(draws), np.moveaxis(draws, -1, 0)
-    np.testing.assert_allclose(found["ess_bulk"], array_stats.ess(theirs, method="bulk"), rtol=1e-10)
-    np.testing.assert_allclose(found["r_hat"], array_stats.rhat(theirs), rtol=1e-10)
+    np.testing.assert_allclose(found["ess_bulk"], array_stats.ess(theirs, method="bulk"), rtol=1e-9)
+    np.testing.assert_allclose(found["ess_tail"], array_stats.ess(theirs, method="tail", prob=0.89), rtol=1e-9)
+    np.testing.assert_allclose(found["r_hat"], array_stats.rhat(theirs), rtol=1e-9)
+    np.testing.assert_allclose(ess_of_mean(draws), array_stats.ess(theirs, method="mean"), rtol=1e-9)
 
 
 def test_problems_name_the_parameters_at_fault():

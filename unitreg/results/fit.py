@@ -364,7 +364,7 @@ class Fit(Result):
 
     @cached_property
     def _calibration(self) -> checks.Calibration | None:
-        return checks.calibration(self.regression, self.point)
+        return None if self.regression.likelihood.tau is None else checks.calibration(self.regression, self.point)
 
     def _notes(self, table: pd.DataFrame) -> list[str]:
         methods, likelihood = table.attrs["interval"], self.regression.likelihood

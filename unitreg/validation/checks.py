@@ -45,11 +45,10 @@ class Calibration:
 
 
 @np.errstate(all="ignore")
-def calibration(regression: Regression, point: np.ndarray) -> Calibration | None:
-    """None for a family without `tau`. A censored row counts by its chance, under the fit, of lying below."""
+def calibration(regression: Regression, point: np.ndarray) -> Calibration:
+    """For a family with `tau`. A censored row counts by its chance, under the fit, of lying below."""
     design, likelihood = regression.design, regression.likelihood
-    if likelihood.tau is None:
-        return None
+    assert likelihood.tau is not None
     lower, upper = likelihood.bounds
     totals = np.zeros(2)
     for block in row_blocks(len(design.y), 1):

@@ -18,8 +18,8 @@ from unitreg.families.namespace import Array
 from unitreg.inference.geometry.log_posterior import LogPosterior
 from unitreg.inference.optimise.newton import Expansion
 
-_KNOTS = np.linspace(-3.75, 3.75, 31)
-_DEPTH = 11.0  # how far the log posterior falls before the walk ends
+_KNOTS, _TRACED = np.linspace(-6.5, 6.5, 49), slice(10, -10)  # those within 3.8 lie on the path
+_DEPTH = 9.0  # how far the log posterior falls before the walk ends
 _MOST_STEPS = 40
 
 
@@ -81,8 +81,23 @@ def normal_ridge(entry: int, points: np.ndarray, heights: np.ndarray) -> Ridge |
     grid = np.interp(np.linspace(0, len(points) - 1, 16 * len(points)), np.arange(len(points)), points[:, entry])
     density = np.exp(PchipInterpolator(points[:, entry], heights - heights.max())(grid))
     cumulative = np.append(0, np.cumsum((density[1:] + density[:-1]) * np.diff(grid)))
-    line = CubicSpline(points[:, entry], points)(np.interp(ndtr(_KNOTS), cumulative / cumulative[-1], grid))
-    return Ridge(entry, BrokenLine.through(_KNOTS, line)) if (np.diff(line[:, entry]) > 0).all() else None
+    traced = CubicSpline(points[:, entry], points)(np.interp(ndtr(_KNOTS[_TRACED]), cumulative / cumulative[-1], grid))
+    if not (np.diff(traced[:, entry]) > 0).all():
+        return None
+    # On many rows a ridge is so thin that a long step past its end would diverge, unless the line bends on with it.
+    steps = np.arange(1, _TRACED.start + 1)
+    below, above = (end[entry] + steps * (end - inner)[entry] for end, inner in (traced[:2], traced[:-3:-1]))
+    cubic = np.linalg.lstsq(_powers(points[:, entry]), points)[0]
+    below, above = (
+        np.where(np.arange(len(end)) == entry, beyond[:, None], end + (_powers(beyond) - _powers(end[[entry]])) @ cubic)
+        for end, beyond in ((traced[0], below), (traced[-1], above))
+    )
+    return Ridge(entry, BrokenLine.through(_KNOTS, np.vstack([below[::-1], traced, above])))
+
+
+def _powers(moves: np.ndarray) -> np.ndarray:
+    """On a scale that ends where the likelihood levels off."""
+    return np.vander(np.tanh(moves / 2), 4)
 
 
 def _walk(
@@ -100,7 +115,7 @@ def _walk(
         precision = np.linalg.pinv(columns[pinned], hermitian=True)[:, -1]
         if not precision[-1] > 0:
             break
-        length = min(1.2 / np.sqrt(precision[-1]), 1.5 * length, 1.4)
+        length = min(1.4 / np.sqrt(precision[-1]), 1.5 * length, 1.8)
         stride = side * length * (columns @ precision)
         for start in (x + stride, np.where(np.arange(len(x)) == entry, x + stride / 2, here.x)):
             if (result := posterior.maximise(start, 0.5, basis)).converged:

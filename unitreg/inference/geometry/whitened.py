@@ -1,13 +1,14 @@
 """The log posterior in a geometry's coordinates, as the stages of a tape."""
 
 from collections.abc import Callable
+from functools import cached_property
 
 import numpy as np
 
 from unitreg.compiler import formulas
 from unitreg.compiler.cache import program_for
 from unitreg.compiler.machine.operands import Linear, Vector
-from unitreg.compiler.machine.tape import Tape
+from unitreg.compiler.machine.tape import Compiled, Tape
 from unitreg.inference.geometry.constraints import Shift, lowest_rows, possibly_least, soft_clip
 from unitreg.inference.geometry.coordinates import Geometry
 from unitreg.inference.geometry.effects import EffectLikelihood, effects
@@ -94,9 +95,14 @@ class Whitened:
         found = self.tape.partial_gradient(self._first_of_likelihood, self.x, self.x, logp=True)(z)
         return found[:, -self.layout.size :], found[:, 0], found[:, 1 : -self.layout.size]
 
+    @cached_property
+    def gradient(self) -> Compiled:
+        """From z to the log density, followed by its gradient."""
+        return self.tape.gradient(logp=True)
+
     def heights(self, z: np.ndarray) -> np.ndarray:
         """The log density at each row of `z`, from the gradient's kernels, so that no more is compiled."""
-        return (self.tape.gradient(logp=True) if self.native else self.log_density())(z)[:, 0]
+        return (self.gradient if self.native else self.log_density())(z)[:, 0]
 
     def log_density(self, *wanted: Vector) -> Callable[[np.ndarray], np.ndarray]:
         """The function from rows of z to the log density, followed by the `wanted` words."""

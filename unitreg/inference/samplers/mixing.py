@@ -11,7 +11,8 @@ from scipy.special import ndtri
 from unitreg.threads import on_threads
 
 _TAILS = (0.11, 0.89)  # ArviZ's default
-_AT_ONCE = 2  # quantities, so that the allocator reuses the temporaries
+_FEW_LAGS = 16
+_AT_ONCE = 4  # quantities, so that the allocator reuses the temporaries
 
 
 def diagnose(draws: np.ndarray) -> dict[str, np.ndarray]:
@@ -31,7 +32,7 @@ def _diagnose(draws: np.ndarray) -> np.ndarray:
     scores, ordered = _normal_scores(draws)
     positions = (ordered.shape[1] - 1) * np.array([0.5, *_TAILS])
     below, above = ordered[:, positions.astype(int)], ordered[:, np.ceil(positions).astype(int)]
-    median, *tails = (below + (above - below) * (positions % 1)).T[..., None, None]
+    median, *tails = np.where(below == above, below, below * (1 - positions % 1) + above * (positions % 1)).T[..., None, None]
     sizes = _ess(_split(np.array([scores, *(draws <= tail for tail in tails)])))
     r_hat = _r_hat(_split(np.array([scores, _normal_scores(np.abs(draws - median))[0]]))).max(axis=0)
     found = np.array([sizes[0], sizes[1:].min(axis=0), r_hat if draws.shape[1] > 1 else r_hat * np.nan])
@@ -67,19 +68,25 @@ def _r_hat(draws: np.ndarray) -> np.ndarray:
     return np.sqrt(between / within + 1 - 1 / draws.shape[-1])
 
 
-def _ess(draws: np.ndarray) -> np.ndarray:
-    """By Geyer's initial monotone sequence of sums of pairs of autocorrelations."""
+def _ess(draws: np.ndarray, lags: int = _FEW_LAGS) -> np.ndarray:
+    """By Geyer's initial monotone sequence of sums of pairs of autocorrelations, which as a rule ends within `lags`."""
     chains, length = draws.shape[-2:]
-    means, total = draws.mean(axis=-1, keepdims=True), chains * length
-    padded = 1 << (2 * length - 1).bit_length()
-    spectrum = np.fft.rfft(draws - means, padded)
-    covariances = np.fft.irfft((spectrum.real**2 + spectrum.imag**2).mean(axis=-2), padded)[..., :length] / length
+    means, total, lags = draws.mean(axis=-1, keepdims=True), chains * length, min(lags, length)
+    if lags == _FEW_LAGS:
+        centred = draws - means
+        covariances = np.stack([np.vecdot(centred[..., k:], centred[..., : length - k]) for k in range(lags)], -1)
+        covariances = covariances.sum(axis=-2) / total
+    else:
+        power = np.abs(np.fft.rfft(draws - means, padded := 1 << (2 * length - 1).bit_length())) ** 2
+        covariances = np.fft.irfft(power.sum(axis=-2), padded)[..., :length] / total
     variance = covariances[..., :1] + means.var(axis=-2, ddof=1)
     rho = 1 - (covariances[..., :1] * length / (length - 1) - covariances) / variance
     rho[..., 0] = 1
-    count = max((length - 1) // 2, 1)
+    count = max(min(length - 1, lags) // 2, 1)
     even, pairs = rho[..., : 2 * count : 2], rho[..., : 2 * count].reshape(*rho.shape[:-1], count, 2).sum(axis=-1)
     last = np.argmax((pairs <= 0) | (np.arange(count) == count - 1), axis=-1, keepdims=True)
+    if lags < length and (pairs > 0).all(axis=-1).any():
+        return _ess(draws, length)
     time = 2 * np.minimum.accumulate(pairs, axis=-1).sum(axis=-1, where=np.arange(count) < last) - 1
     time += np.take_along_axis(np.where(pairs >= 0, even, even.clip(0)), last, axis=-1)[..., 0]
     return np.where(variance[..., 0] > 0, total / np.maximum(time, 1 / np.log10(total)), total)

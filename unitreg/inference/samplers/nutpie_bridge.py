@@ -36,9 +36,6 @@ STATS = {
 """nutpie's names for the stats that a fit keeps, by ArviZ's."""
 
 _POLL_MILLISECONDS = 100
-# An orbit takes 2π. A draw comes from the far half of a trajectory, which with these is about a quarter turn away and so
-# nearly independent. Steps of π would only flip the signs.
-_BRIEF_TIME, _LONGEST_STEP = 2.9, 1.05
 _importing = threading.Lock()
 
 
@@ -78,8 +75,9 @@ def run_nuts(
         settings.update({"num_chains": chains, "target_accept": tuning.target_accept, **lengths})
         # Each step follows a standard normal's orbit exactly, and only the departure from that needs short ones.
         options = settings.as_dict()["settings"] | {"trajectory_kind": "ExactNormal"}
-        options["target_integration_time"] = _BRIEF_TIME if tuning.brief else None
-        options["adapt_options"]["step_size_settings"]["adapt_options"]["dual_average"]["max_step_size"] = _LONGEST_STEP
+        options["target_integration_time"] = tuning.time
+        steps = options["adapt_options"]["step_size_settings"]["adapt_options"]
+        steps["dual_average"]["max_step_size"] = tuning.longest_step
         settings.update_settings(options)
         reporting = _lib.ProgressType.none(), report if progress.enabled else None, _POLL_MILLISECONDS
         sampler = _lib.PySampler.from_pymc(settings, min(chains, cores()), model, *reporting, _lib.PyStorage.arrow())

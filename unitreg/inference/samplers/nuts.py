@@ -16,7 +16,9 @@ from unitreg.inference.samplers.nutpie_bridge import run_nuts
 from unitreg.inference.samplers.retries import Tuning, thinned, with_retries
 from unitreg.progress import Progress
 
-_BRIEF, _USUAL = Tuning(100, 0.8, 1, brief=True), Tuning(100, 0.88, 1)
+# A draw comes from the far half of a trajectory, and on a normal density is independent a quarter of an orbit away. Three
+# long steps reach that. Seven short ones go a little further, and are safe on the skewed density of a few rows.
+_BRIEF, _STEADY = Tuning(80, 0.8, 1, time=2.9), Tuning(80, 0.85, 1, longest_step=0.6, time=4.3)
 _CAREFUL = (
     Tuning(250, 0.9, 1),
     Tuning(500, 0.96, 2),
@@ -35,9 +37,9 @@ def sample_nuts(whitened: Whitened, draws: int, chains: int, seed: int, progress
         nonlocal whitened, coordinates
         if coordinates is not None:
             moved = whitened.rewhitened(coordinates[:, : layout.n_global])
-            if np.isfinite(_height(moved.tape.gradient(logp=True), np.zeros(layout.size))):
+            if np.isfinite(_height(moved.gradient, np.zeros(layout.size))):
                 whitened = moved
-        tape, start = whitened.tape, _starts(whitened.tape.gradient(logp=True))
+        tape, start = whitened.tape, _starts(whitened.gradient)
         wanted = tape.inputs[: layout.size if whitened.polynomial else layout.n_global]
         functions = tape.gradient(), tape.values(whitened.x, wanted)
         results, every = run_nuts(*functions, start, tuning, draws, chains, run_seed, progress)
@@ -53,12 +55,16 @@ def sample_nuts(whitened: Whitened, draws: int, chains: int, seed: int, progress
 def _tunings(whitened: Whitened) -> tuple[Tuning, ...]:
     if whitened.geometry.vertex:  # if it fails, the other map starts afresh
         return (_CAREFUL[0], *_CAREFUL)
-    if whitened.geometry.near_bound:
-        return _CAREFUL
     if whitened.layout.terms:
-        return _tunings_for_terms(whitened)
-    skew = 0 if whitened.polynomial else np.abs(whitened.falls(3.0) / (3.0**2 / 2) - 1).max(initial=0)
-    return _CAREFUL if skew > 1.5 else (_USUAL if skew > 0.25 else _BRIEF, *_CAREFUL)
+        return _CAREFUL if whitened.geometry.near_bound else _tunings_for_terms(whitened)
+    if whitened.polynomial:
+        return (_BRIEF, *_CAREFUL)
+    # How much further than a normal's the density falls, three standard deviations out.
+    excess = whitened.falls(3.0) / (3.0**2 / 2) - 1
+    steep, flat = excess.max(initial=0), -excess.min(initial=0)
+    if steep > 1.5 or whitened.geometry.funnel or (whitened.geometry.near_bound and steep > 0.5):
+        return _CAREFUL
+    return (_STEADY if steep > 0.4 or flat > 0.5 else _BRIEF, *_CAREFUL)
 
 
 def _tunings_for_terms(whitened: Whitened) -> tuple[Tuning, ...]:

@@ -22,7 +22,8 @@ class Tuning(NamedTuple):
     tune: int
     target_accept: float
     thin: int
-    brief: bool = False  # whether trajectories end after a set time, without waiting to turn back
+    longest_step: float = 1.12  # an orbit takes 2π, and steps of π would only flip the signs
+    time: float | None = None  # after which a trajectory ends, if it is not to go on until it turns back
 
 
 def with_retries(
