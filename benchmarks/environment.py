@@ -14,7 +14,9 @@ from benchmarks.tables import Table, attempt
 
 _PACKAGES = ("unitreg", "numpy", "scipy", "pandas", "pymc", "pytensor", "numba", "nutpie", "arviz")
 _OPTIONAL = ("bambi", "statsmodels", "cmdstanpy")
-_R_VERSIONS = 'cat("R ", format(getRversion()), ", betareg ", format(packageVersion("betareg")), sep="")'
+_R_VERSIONS = (
+    'cat("R", format(getRversion())); for (p in c("betareg", "glmmTMB", "mgcv")) cat(",", p, format(packageVersion(p)))'
+)
 
 
 def description() -> Table:

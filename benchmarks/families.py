@@ -13,7 +13,7 @@ from benchmarks.measure import reported_draws, smallest_ess, timed, timed_fit
 from benchmarks.tables import Table, Target, cell, row
 from unitreg.families import FAMILIES
 from unitreg.inference.geometry.coordinates import Geometry
-from unitreg.inference.geometry.mode import LogPosterior
+from unitreg.inference.geometry.log_posterior import LogPosterior
 from unitreg.inference.geometry.whitened import Whitened
 from unitreg.inference.problem import Problem
 
@@ -83,8 +83,8 @@ def _gradient_clock(arguments: dict[str, Any]) -> Callable[[], float]:
     """A function that gives the seconds of one gradient, at points spread like the posterior."""
     regression = ur.Model(**arguments, link=data.LINKS.get(arguments["family"])).regression
     gradient = Whitened(Geometry.of(LogPosterior(Problem(regression)))).tape.gradient()
-    points = np.random.default_rng(0).normal(size=(_POINTS, gradient.size))
-    return lambda: timed(gradient, points)[0] / _POINTS
+    batches = np.random.default_rng(0).normal(size=(_POINTS // 5, 5, gradient.size))  # too few for a second thread
+    return lambda: timed(lambda: [gradient(points) for points in batches])[0] / _POINTS
 
 
 def _whole_fit(arguments: Arguments, rows: int, repeats: int) -> list[Any]:

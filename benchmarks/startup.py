@@ -56,7 +56,7 @@ def _waits(repeats: int) -> Iterator[list[Any]]:
         }
         for label, command in commands.items():
             ours = _cold_and_warm(command, repeats)
-            for caches, target in (("warm", Target("≤", 0.7, 0.4)), ("empty", Target("≤", 1))):
+            for caches, target in (("warm", Target("≤", 0.4, 0.25)), ("empty", Target("≤", 1))):
                 verdict = target.judge(ratio(ours[caches], pymc[caches]))
                 yield [f"{label}, {caches} disk caches", ours[caches], "PyMC script", pymc[caches], *verdict]
         mle, peer = (_cold_and_warm(script(text), repeats)["warm"] for text in (_FIT_MLE, _STATSMODELS))

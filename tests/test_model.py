@@ -15,7 +15,8 @@ import unitreg as ur
 from tests.inference import cases
 from tests.inference.simulated import qlep_draws
 from unitreg.families import FAMILIES
-from unitreg.inference.geometry.mode import LogPosterior, find_mode
+from unitreg.inference.geometry.log_posterior import LogPosterior
+from unitreg.inference.geometry.mode import find_mode
 from unitreg.inference.problem import Problem
 
 UNIT = [name for name, family in FAMILIES.items() if family.upper == 1]

@@ -36,7 +36,10 @@ def sample(
     require_choice("backend", backend, BACKENDS)
     require_choice("value of exact", exact, (True, False))
     (draws, chains), seed = checked_size(regression, draws, chains), checked_seed(seed)
-    from unitreg.inference.geometry.whitened import whiten
+    from unitreg.inference.geometry.coordinates import Geometry
+    from unitreg.inference.geometry.log_posterior import LogPosterior
+    from unitreg.inference.geometry.whitened import straightened
+    from unitreg.inference.problem import Problem
     from unitreg.inference.samplers.approximation import sample_quickly
     from unitreg.inference.samplers.laplace import sample_laplace
     from unitreg.inference.samplers.nutpie_bridge import InterfaceChanged
@@ -45,22 +48,25 @@ def sample(
     obstacle = _obstacle_to_machine_code()
     native = backend == "native" and not obstacle
     with one_blas_thread(), Progress(progress, "Finding the mode") as shown:
-        whitened = whiten(regression, native)
+        geometry = Geometry.of(LogPosterior(Problem(regression)))
         sampler = sample_laplace if method == "laplace" else sample_nuts
         run = partial(sampler, draws=draws, chains=chains, seed=seed, progress=shown)
         if method == "laplace" and not native:
-            return replace(run(whitened), backend=backend, exact=exact)
+            return replace(run(straightened(geometry, native)), backend=backend, exact=exact)
         reason = obstacle
         if native:
             try:
-                return replace(run(whitened), exact=True) if exact else sample_quickly(run, whitened)
+                return (
+                    replace(run(straightened(geometry, native)), exact=True) if exact else sample_quickly(run, geometry)
+                )
             except InterfaceChanged as error:
                 reason = str(error)
         if backend == "native":
             warn(f"Sampling through PyMC, which is slower, because {reason}.", BackendWarning)
         from unitreg.pymc_model.sampling import sample_pymc
 
-        return replace(sample_pymc(whitened.geometry, draws, chains, seed, shown, jit=not obstacle), exact=exact)
+        geometry = straightened(geometry, native=False).geometry
+        return replace(sample_pymc(geometry, draws, chains, seed, shown, jit=not obstacle), exact=exact)
 
 
 def sample_prior(regression: Regression, draws: int, seed: int) -> np.ndarray:

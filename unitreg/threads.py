@@ -20,7 +20,7 @@ def cores() -> int:
 
 
 def on_threads[Item, Result](work: Callable[[Item], Result], items: Sequence[Item], heavy: bool = True) -> list[Result]:
-    """The results of `work`, which lets go of the GIL: from several threads, if it is `heavy` and the items are many."""
+    """The results of `work`, which lets go of the GIL: from several threads if it is `heavy` and items are many."""
     count = min(cores(), _MOST_THREADS, len(items) // 4) if heavy else 1
     if count < 2:
         return list(map(work, items))

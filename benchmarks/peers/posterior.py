@@ -82,7 +82,9 @@ class Posterior:
             priors["least_rate"] = placed[0].prior.arguments["lam"] / unit
         start = np.linalg.solve(to_raw, reported_draws(fit)[0, -1] - raw_shift)
         family, y = regression.likelihood.family.name, regression.design.y / unit
-        return cls(family, np.asfortranarray(((X - means) / spreads)[:, ~rare]), y, priors, start, to_raw, raw_shift, levels)
+        return cls(
+            family, np.asfortranarray(((X - means) / spreads)[:, ~rare]), y, priors, start, to_raw, raw_shift, levels
+        )
 
     def raw(self, points: np.ndarray) -> np.ndarray:
         """The coefficients of the raw columns, and the log shapes in the response's own units."""

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
-from scipy.signal import lfilter
 from arviz_stats.base import array_stats
+from scipy.signal import lfilter
 
 from unitreg.inference.samplers.diagnostics import problems_of, slowest
 from unitreg.inference.samplers.mixing import diagnose, ess_of_mean

@@ -22,7 +22,8 @@ from unitreg import sampling
 from unitreg.compiler import cache, formulas
 from unitreg.compiler.machine.kernel import kernel_for
 from unitreg.compiler.machine.tape import Tape
-from unitreg.inference.geometry.mode import LogPosterior, find_mode
+from unitreg.inference.geometry.log_posterior import LogPosterior
+from unitreg.inference.geometry.mode import find_mode
 from unitreg.inference.problem import Problem
 from unitreg.inference.samplers import nutpie_bridge, nuts
 from unitreg.inference.samplers.retries import Tuning

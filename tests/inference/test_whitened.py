@@ -4,12 +4,16 @@ import numpy as np
 import pytest
 from scipy import stats
 
+import unitreg as ur
 from tests.inference.cases import CASES, cholesky, model
 from unitreg.inference import log_prior
+from unitreg.inference.geometry.constraints import possibly_least
 from unitreg.inference.geometry.coordinates import Geometry
-from unitreg.inference.geometry.mode import LogPosterior
+from unitreg.inference.geometry.log_posterior import LogPosterior
+from unitreg.inference.geometry.rows import log_likelihood
 from unitreg.inference.geometry.whitened import Whitened
 from unitreg.inference.problem import Problem
+from unitreg.predictions.blocks import pointwise
 
 
 def declared(regression, values):
@@ -50,3 +54,41 @@ def test_density_and_gradient(name):
         np.testing.assert_allclose(gradient(z[None])[0], [found[0], *slopes[:, 0]], rtol=1e-5, atol=1e-6)
         np.testing.assert_allclose(whitened.tape.interpreted(whitened.x, logp=True)(z[None])[0], found, rtol=1e-9)
     assert np.ptp(gaps) < 1e-5
+
+
+def test_the_spreads_of_an_uncentred_slope_are_centred():
+    geometry = Geometry.of(LogPosterior(Problem(model("uncentred slope").regression)))
+    assert all(spreads.mixing for spreads in geometry.spreads.values())
+    assert geometry.spread_ridges and geometry.group_means
+
+
+@pytest.mark.parametrize(
+    ("formula", "link"),
+    [
+        (["y ~ x + (1 + x|outer/inner) + (1|crossed)", "theta ~ (1|outer)"], "log"),
+        ("y ~ x + (1|inner) + (1|many)", "log"),
+        ("y ~ x * C(few) + C(inner)", "log"),
+        ("y ~ x + C(few)", "inverse"),
+    ],
+)
+def test_rows_in_any_order_and_sparse_columns_give_numpys_density(formula, link):
+    rng, rows = np.random.default_rng(0), 2500
+    inner, x = np.minimum(rng.geometric(0.02, rows), 150), rng.normal(size=rows)
+    levels = {"inner": inner, "outer": inner % 7, "crossed": rng.integers(9, size=rows), "few": inner % 3}
+    data = {"y": rng.gamma(5, np.exp(0.1 * x)), "x": x, "many": rng.integers(700, size=rows), "w": 1 + inner % 2}
+    regression = ur.Model(formula, data | levels, "gamma", link=link, weights="w").regression
+    whitened, size = Whitened(Geometry.of(LogPosterior(Problem(regression)))), regression.layout.size
+    z, move = rng.normal(size=(2, size)), 1e-5 * rng.normal(size=size)
+    x = whitened.tape.values(whitened.x)(z)
+    exact = pointwise(regression, whitened.problem.raw(x), slice(None)) @ regression.design.weights
+    np.testing.assert_allclose(log_likelihood(whitened.problem, x)[:, 0], exact, rtol=1e-10)
+    found = whitened.gradient(z)
+    np.testing.assert_allclose(found[:, :1], whitened.tape.interpreted(logp=True)(z), rtol=1e-10)
+    np.testing.assert_allclose(
+        2 * found[:, 1:] @ move, whitened.heights(z + move) - whitened.heights(z - move), rtol=1e-4
+    )
+    if link == "inverse":
+        few = possibly_least(whitened.problem.whole)
+        assert few.rows == 6 and np.allclose(
+            few.predictors(x)["mu"].min(axis=1), regression.smallest(whitened.problem.raw(x))
+        )

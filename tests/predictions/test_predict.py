@@ -9,7 +9,6 @@ import unitreg as ur
 from tests.results.example_fits import EVERY_FIT, MODELS, WITHOUT_GROUPS, bayes, example, law, ml, table
 from unitreg.predictions import blocks
 from unitreg.predictions.interpolation import interpolate
-from unitreg.predictions.new_observation import representative
 from unitreg.predictions.uncertainty import PosteriorDraws
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -34,15 +33,6 @@ def test_a_new_observations_quantiles_are_those_of_the_mixture_over_draws(name):
         y = found[column].to_numpy()
         cdf, mass = np.exp(exact.logcdf(y)).mean(axis=0), np.exp(exact.log_mass(y)).mean(axis=0)
         assert (cdf - mass - 2e-3 < level).all() and (level < cdf + 2e-3).all()
-
-
-def test_fewer_draws_keep_the_mean_and_covariance():
-    fit = example("bayes", "wig")
-    large = fit.regression.take(np.tile(np.arange(120), 50))
-    for few in representative(large, fit.samples):
-        assert len(few) == 32
-        assert_allclose(few.mean(axis=0), fit.samples.mean(axis=0))
-        assert_allclose(np.cov(few.T, ddof=0), np.cov(fit.samples.T, ddof=0))
 
 
 @pytest.mark.parametrize(("method", "name"), EVERY_FIT)

@@ -13,7 +13,6 @@ from scipy import special
 
 import unitreg as ur
 from tests.results.example_fits import MODELS, bayes, example, law, table
-from unitreg.predictions import new_observation
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -27,17 +26,13 @@ def rare_level():
 
 
 @pytest.mark.parametrize("level", [0.5, 0.95, 0.9999])
-def test_a_new_observation_of_a_hard_row_is_that_of_all_the_draws(level, monkeypatch):
+def test_a_new_observation_of_a_hard_row_is_that_of_all_the_draws(level):
     fit, new = rare_level(), pd.DataFrame({"s": ["common", "rare", "common", "common"], "x": [0, 0, 12, 80]})
-    sizes, search = [], new_observation.posterior_predictive
-    monkeypatch.setattr(
-        new_observation, "posterior_predictive", lambda *a: sizes.append(a[1]["mu"].shape) or search(*a)
-    )
     found, exact = fit.predict(new, kind="response", level=level), law(fit, new)
     for column, chance in zip(found, [0.5, (1 - level) / 2, (1 + level) / 2], strict=True):
         cdf = np.exp(exact.logcdf(found[column].to_numpy())).mean(axis=0)
         assert_allclose(special.ndtri(cdf), special.ndtri(chance), atol=0.003)
-    assert sizes[0] == (32, 4) and sizes[1][0] == 1000 and sizes[1][1] < 4  # the ordinary row needs no more
+    assert 1 <= found.attrs["rows_by_quadrature"] <= 2  # the ordinary row needs no more
 
 
 @pytest.mark.parametrize("family", ["qlep", "gamma"])

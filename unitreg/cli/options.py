@@ -10,7 +10,7 @@ from typing import Any, NoReturn
 from unitreg.cli.messages import say
 
 MODEL = ("tau", "link", "shapes", "bounds", "inflated", "weights", "censored")
-SAMPLING = ("draws", "chains", "method", "backend")
+SAMPLING = ("draws", "chains", "method", "backend", "exact")
 COMPARING = ("criterion", "refit", "subsample", "test", "bootstrap", "seed")
 PREDICTING = ("kind", "q", "level", "groups")
 READING = (
@@ -159,6 +159,7 @@ def _add_model(parser: argparse.ArgumentParser, families: str, several: bool = F
     add("--chains", type=int, metavar="N", help="(default: 4)")
     add("--method", help="nuts (default), or laplace for large data")
     add("--backend", help="native (default), or pymc to sample the same posterior through PyMC")
+    add("--exact", action="store_true", default=None, help="use no approximation on large data, however well it checks")
 
 
 def _add_output(parser: argparse.ArgumentParser, metavar: str, purpose: str) -> None:

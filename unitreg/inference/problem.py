@@ -3,7 +3,7 @@
 A point in these coordinates is a flat vector of the layout whose coefficients are for standardised columns.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import cast
 
@@ -57,6 +57,11 @@ class Segment:
         data = {name: value[..., rows] if np.ndim(value) else value for name, value in self.data.items()}
         parts = tuple(replace(part, matrix=part.matrix.take(rows, isinstance(rows, slice))) for part in self.parts)
         return Segment(self.program, data["y"].shape[-1], parts, data)
+
+    def chunks(self, most: int) -> Iterator["Segment"]:
+        """Views of about equally many rows."""
+        size = -(-self.rows // -(-self.rows // most))
+        return (self if size == self.rows else self.take(slice(at, at + size)) for at in range(0, self.rows, size))
 
     def predictors(self, x: Array) -> dict[str, Array]:
         return linear_predictors(self.parts, x)

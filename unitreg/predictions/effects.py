@@ -79,7 +79,7 @@ def effects(
             shares = weights / change.distance
             found = None
             if averaged or many_rows:
-                # Without groups' effects the sum is nearly linear in the parameters, and few rows are needed for the rest.
+                # Unless groups are averaged over, the sum is nearly linear in the parameters.
                 linear = not averaged and regression.layout.size <= _MOST_LINEAR
                 found = _by_regression(sums, uncertainty, change, shares, codes, linear)
             if found is None and averaged:  # on a large table, at fewer draws
@@ -190,7 +190,12 @@ def _difference(sums: Callable[..., np.ndarray], draws: Uncertainty, change: Cha
 
 @np.errstate(invalid="ignore")
 def _by_regression(
-    sums: Callable[..., np.ndarray], draws: Uncertainty, change: Change, weights: np.ndarray, codes: np.ndarray, linear: bool
+    sums: Callable[..., np.ndarray],
+    draws: Uncertainty,
+    change: Change,
+    weights: np.ndarray,
+    codes: np.ndarray,
+    linear: bool,
 ) -> np.ndarray | None:
     """The change in `sums` at every draw, predicted from the changes in a few rows and, if `linear`, the parameters.
 

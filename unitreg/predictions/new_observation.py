@@ -15,7 +15,8 @@ from unitreg.predictions.uncertainty import DeltaMethod
 from unitreg.regression import Conditional, Likelihood
 
 _ROUGH_DRAWS = 200
-_WIDEST_PROBIT = 0.15  # over the draws; within it, their moments past the third do not matter
+_SETTLED = 0.01  # a gap in the probit, of which one step leaves a few hundredths
+_WIDEST_PROBIT = 0.25  # over the draws; within it, their moments past the third do not matter
 _PROBIT_ERROR = 1e-3  # about that share of the response's spread
 _NEAR = 0.02  # a gap in the probit that one secant step closes
 
@@ -26,16 +27,20 @@ type Gap = Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]
 def by_quadrature(likelihood: Likelihood, eta: Predictors, quadrature: Quadrature, level: float) -> np.ndarray:
     """The same as `posterior_predictive` where the parameters add little to the spread, and NaN elsewhere.
 
-    The mixture is then so close to its central member that one step from that one's quantiles reaches its own.
+    The mixture is then so close to its central member that a step or two from that one's quantiles reach its own.
     """
     levels, weights = median_and_ends(level)[:, None], quadrature.weights
     centre = Conditional(likelihood, {name: weights @ value for name, value in eta.items()})
-    law, probits, start = Conditional(likelihood, eta), special.ndtri(levels), centre.icdf(levels)
-    cdf = np.exp(law.logcdf(start[:, None]))
-    gap = special.ndtri(weights @ cdf) - probits
-    ends = _at_probit(centre, probits - gap)
-    close = quadrature.spread(cdf) * np.sqrt(2 * np.pi) * np.exp(probits**2 / 2) < _WIDEST_PROBIT
-    close &= (np.abs(gap) < 2 * _NEAR) & likelihood.inside(start) & likelihood.inside(ends)
+    law, probits, ends = Conditional(likelihood, eta), special.ndtri(levels), centre.icdf(levels)
+    shift, close = 0.0, likelihood.inside(ends)
+    for _ in range(2):
+        cdf = np.exp(law.logcdf(ends[:, None]))
+        gap = special.ndtri(weights @ cdf) - probits
+        ends = _at_probit(centre, probits - (shift := shift + gap))
+        if not (np.abs(gap) > _SETTLED).any(where=close):
+            break
+    close &= quadrature.spread(cdf) * np.sqrt(2 * np.pi) * np.exp(probits**2 / 2) < _WIDEST_PROBIT
+    close &= (np.abs(gap) <= _SETTLED) & likelihood.inside(ends)
     ends = np.where(close, ends, np.nan)
     if not likelihood.masses:
         return ends
@@ -88,9 +93,9 @@ def posterior_predictive(
         rough = partial(gap, step=max(len(defined) // _ROUGH_DRAWS, 1))
         roots = search(rough, starts[which, row], reach, probits[which], row, _PROBIT_ERROR / 10)
         roots = np.where(np.isfinite(roots), roots, starts[which, row])
-        for exact, own in ((gap, ~np.isin(row, new)), (integrated_gap, np.isin(row, new))):
-            if own.any():
-                roots[own] = _refine(exact, rough, roots[own], reach[own], probits[which[own]], row[own])
+        for exact, some in ((gap, ~np.isin(row, new)), (integrated_gap, np.isin(row, new))):
+            if some.any():
+                roots[some] = _refine(exact, rough, roots[some], reach[some], probits[which[some]], row[some])
         result[which, row] = bounded(likelihood, roots)
     return result
 

@@ -188,7 +188,9 @@ def _by_row(
             result[where, number] = ends(eta, float(at), marginal).T
 
     if quick and isinstance(uncertainty, PosteriorDraws) and (rule := uncertainty.quadrature) and len(places):
-        found = rule.by_row(lambda eta, _: np.array([quick(eta, float(at), rule) for at in points.flat]), blocks, groups)
+        found = rule.by_row(
+            lambda eta, _: np.array([quick(eta, float(at), rule) for at in points.flat]), blocks, groups
+        )
         result[places], pending = found.transpose(2, 0, 1), np.flatnonzero(np.isnan(found).any(axis=(0, 1)))
     on_threads(fill, list(row_blocks(len(pending), len(uncertainty.values) // 2)))
     lost = undefined >= 0.5

@@ -64,7 +64,9 @@ class Quadrature:
         return cls(regression, weak, centres, root / np.sqrt(len(values)), skews, grid, weights)
 
     @one_blas_thread()
-    def by_row(self, work: Callable[[Predictors, slice], np.ndarray], blocks: Mapping[str, Block], groups: str = "known") -> np.ndarray:
+    def by_row(
+        self, work: Callable[[Predictors, slice], np.ndarray], blocks: Mapping[str, Block], groups: str = "known"
+    ) -> np.ndarray:
         """What `work` makes of the predictors (nodes, rows or 1) of each slice of rows, which lie along its last axis.
 
         It is NaN for the rows whose predictors are not nearly normal.
@@ -107,7 +109,11 @@ class Quadrature:
         return np.sqrt(self.weights @ np.square(values - (self.weights @ values)[..., None, :]))
 
     def interval(
-        self, working: np.ndarray, inverse: Callable[[np.ndarray], np.ndarray], level: float, tilt: np.ndarray | float = 1.0
+        self,
+        working: np.ndarray,
+        inverse: Callable[[np.ndarray], np.ndarray],
+        level: float,
+        tilt: np.ndarray | float = 1.0,
     ) -> np.ndarray:
         """The median and ends of each column of `inverse(working)`, by the Cornish-Fisher expansion, or NaN.
 

@@ -32,7 +32,7 @@ class PosteriorDraws:
 
     @cached_property
     def quadrature(self) -> Quadrature | None:
-        return self.regression and Quadrature.of(self.regression, self.values)
+        return Quadrature.of(self.regression, self.values) if self.regression else None
 
     @property
     def many_rows(self) -> bool:

@@ -180,15 +180,16 @@ class Recipe:
         if self.learnt.kinds.get(self.response) == "date":
             raise DataError(f"The response {self.response!r} holds dates. Subtract a start to get durations.")
         evaluator = Evaluator(frame, self.learnt, learning, weights)
+        y, blocks = np.array(evaluator.numbers(self._parsed.response)), self._blocks(evaluator)
         return Design(
             recipe=self,
-            y=np.array(evaluator.numbers(self._parsed.response)),
+            y=y,
             weights=None if weights is None else weights.copy(),
             censoring=None if self.censored is None else as_censoring(frame, self.censored),
             n_dropped=int((~complete).sum()),
             kept=kept,
-            frame=frame,
-            blocks=self._blocks(evaluator),
+            frame=_sharing(frame, blocks["mu"]),
+            blocks=blocks,
         )
 
 
@@ -239,6 +240,15 @@ class Design:
             frame=self.frame.iloc[positions],
             blocks={name: block.take(positions) for name, block in self.blocks.items()},
         )
+
+
+def _sharing(frame: pd.DataFrame, block: Block) -> pd.DataFrame:
+    """The same frame, in which the columns that are also a block's take no memory of their own."""
+    columns = {name: values.array for name, values in frame.items()}
+    for label, column in zip(block.labels, block.X.T, strict=True):
+        if label in columns and frame[label].dtype == float and np.array_equal(frame[label], column):
+            columns[label] = column
+    return pd.DataFrame(columns, index=frame.index, copy=False)
 
 
 def _named(weights: str | None, censored: Censored) -> list[str]:

@@ -1,5 +1,7 @@
 """The centre and spread of a design, which set the default priors and the coordinates of every fit."""
 
+import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -19,11 +21,19 @@ def median(values: np.ndarray, weights: np.ndarray | None) -> float:
 
 def spread(column: np.ndarray, weights: np.ndarray | None) -> float:
     """A column's standard deviation or, if it is constant, its size."""
-    size = float(np.abs(column).max())
-    if column.min() == column.max():
+    least, most = column.min(), column.max()
+    size = float(max(-least, most))
+    if least == most:
         return size or 1.0
-    unit = column / size  # squares of the raw values can overflow
-    return size * float(np.sqrt(np.average((unit - np.average(unit, weights=weights)) ** 2, weights=weights)))
+    # Squares of the raw values can overflow. A piece at a time needs no fresh memory.
+    pieces = [slice(first, first + _CELLS // 8) for first in range(0, len(column), _CELLS // 8)]
+
+    def mean(function: Callable[[np.ndarray], np.ndarray]) -> float:
+        values = (function(column[rows] / size) * (1 if weights is None else weights[rows]) for rows in pieces)
+        return float(sum(piece.sum() for piece in values) / (len(column) if weights is None else weights.sum()))
+
+    centre = mean(np.asarray)
+    return size * math.sqrt(mean(lambda unit: np.square(unit - centre)))
 
 
 def usual_departure(column: np.ndarray, weights: np.ndarray | None) -> float:

@@ -5,7 +5,6 @@ import threading
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -35,7 +34,8 @@ _BOUNDED = 10.0  # a largest weight of this many times the mean is harmless
 _smoothing = threading.Lock()
 
 
-class Reweighted(NamedTuple):
+@dataclass(frozen=True)
+class Reweighted:
     """`count` statistics of some rows when each is left out."""
 
     count: int

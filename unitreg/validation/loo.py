@@ -39,7 +39,9 @@ def loo(regression: Regression, draws: Draws | Optimum, refit: bool, subsample: 
     values, rows = importance.values, subsample_rows(len(observed.y), subsample)
     influential = _influential(regression, values, len(rows))
     scored, exact = np.union1d(rows, influential), log_predictive if refit else None
-    scores, fitted, k_before, k = importance.leave_out(Reweighted(2, _log_densities, _at_nodes), exact, scored, runner, "loo")
+    scores, fitted, k_before, k = importance.leave_out(
+        Reweighted(2, _log_densities, _at_nodes), exact, scored, runner, "loo"
+    )
     alone = scored[in_new_group(importance.regression.design.blocks, scored)]
     fitted[alone] = log_predictive(regression, values, alone)
     result: Callable[..., LOO] = LOO

@@ -127,19 +127,12 @@ class Tape:
 
         return lambda points: np.array([run(point) for point in points])
 
-    def __len__(self) -> int:
-        return len(self._stages)
-
     def gradient(self, logp: bool = False) -> Compiled:
         """The function from the inputs to the gradient, preceded by the log density if asked."""
-        return self.partial_gradient(0, self.inputs, logp=logp)
-
-    def partial_gradient(self, first: int, by: Vector, *wanted: Vector, logp: bool = False) -> Compiled:
-        """The same for the stages from number `first` on, in the words `by`, and followed by the `wanted` words."""
         adjoint = self._used + LANES
         calls = [stage.forward(logp=False) for stage in self._stages]
-        calls += [stage.backward(adjoint) for stage in reversed(self._stages[first:])]
-        return self._compiled(calls, _positions([Vector(adjoint + by.address, by.length), *wanted], logp), 2)
+        calls += [stage.backward(adjoint) for stage in reversed(self._stages)]
+        return self._compiled(calls, _positions([Vector(adjoint + self.inputs.address, self.size)], logp), 2)
 
     def _compiled(self, calls: Iterable["_Call | None"], positions: Sequence[int], halves: int) -> Compiled:
         kept, wanted = [call for call in calls if call is not None], np.array(positions, dtype=np.int64)

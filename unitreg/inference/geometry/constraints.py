@@ -17,7 +17,7 @@ from unitreg.inference.problem import Segment
 
 _NEAR, _FAR = 5.0, 8.0  # posterior standard deviations
 _FEWEST_FOR_VERTEX, _TRIALS, _WIDER, _MOST_CROSSED = 4, 2000, 1.5, 0.02
-_LOWEST, _SAMPLED = 64, 500  # rows
+_SAMPLED = 500  # rows
 _DISTINCT = 0.2  # the share of a row's variance that the active rows before it must leave unexplained
 
 
@@ -78,12 +78,6 @@ def active_rows(posterior: LogPosterior, mode: Expansion) -> np.ndarray:
         covariance = covariance - np.outer(pull, pull) / (pull @ columns[:, rows[0]])
         rows = rows[_variances(columns[:, rows], covariance) > _DISTINCT * variances[rows]]
     return np.array(active, dtype=int)
-
-
-def lowest_rows(posterior: LogPosterior, mode: Expansion) -> np.ndarray:
-    """Those among which the least predictor lies, when the rows are many."""
-    eta = posterior.likelihood.location(mode.x)
-    return np.argpartition(eta, _LOWEST)[:_LOWEST]
 
 
 def possibly_least(rows: Segment) -> Segment:

@@ -8,7 +8,9 @@ from unitreg.inference.geometry.log_posterior import LogPosterior
 from unitreg.inference.geometry.spreads import Spreads
 from unitreg.inference.optimise.newton import Expansion, NewtonResult
 from unitreg.inference.optimise.start import starting_point
+from unitreg.inference.problem import Problem
 
+_PILOT_ROWS = 50_000
 _SPREAD_ROUNDS, _SETTLED = 8, 2.0
 TOO_NARROW = (
     "That happens where the terms can fit some rows exactly, as with tied responses, weights on few rows or a nearly "
@@ -19,6 +21,8 @@ TOO_NARROW = (
 
 def find_mode(posterior: LogPosterior) -> Expansion:
     layout, regression = posterior.layout, posterior.problem.regression
+    if len(regression.design) > 5 * _PILOT_ROWS and not layout.terms and (found := _from_pilot(posterior)):
+        return found
     for every_row in (False, True):
         start = starting_point(posterior.problem, posterior.priors.inside_support, every_row)
         for row in (row for row in layout.reported if row.role == "sd"):
@@ -34,6 +38,21 @@ def find_mode(posterior: LogPosterior) -> Expansion:
     if not np.isfinite(result.at.value):
         raise ModelError(f"No parameter values were found at which every row has a positive density. {TOO_NARROW}")
     return result.at
+
+
+def _from_pilot(posterior: LogPosterior) -> Expansion | None:
+    """A few steps from the mode of some of the rows, unless those miss something."""
+    regression = posterior.problem.regression
+    chosen = np.sort(np.random.default_rng(0).choice(len(regression.design), _PILOT_ROWS, replace=False))
+    try:
+        start = find_mode(LogPosterior(Problem(regression.take(chosen)))).x
+    except ModelError:
+        return None
+    posterior.set_funnel(start)
+    if posterior.funnel:
+        return None
+    result = posterior.maximise(start, 1e-3)
+    return result.at if result.converged else None
 
 
 def _with_terms(posterior: LogPosterior, x: np.ndarray) -> NewtonResult:

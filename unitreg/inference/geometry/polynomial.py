@@ -17,6 +17,7 @@ from unitreg.compiler.machine.operands import Vector
 from unitreg.compiler.machine.tape import Tape
 from unitreg.families import NUMPY, Namespace
 from unitreg.inference.geometry.coordinates import Geometry
+from unitreg.inference.geometry.rows import log_likelihood
 
 MOST_ERROR = 0.005
 """The standard deviation of a polynomial's error bounds the shift of any posterior mean, in posterior standard
@@ -24,7 +25,8 @@ deviations. The Monte Carlo error of 4,000 draws is about 0.016."""
 
 _FEWEST_ROWS, _ROWS_A_PAIR, _MOST_ENTRIES = 2000, 25, 48  # with fewer rows it would fail, or save no time
 _DEGREES = (12, 8, 4, 2)  # along a ridge, of the coefficients of each order
-_RIDGE_DEGREE, _RIDGE_REACH = 4, 4.2
+_RIDGE_DEGREE, _RIDGE_REACH = 4, 5.5
+_LOWEST = 64  # rows
 
 
 def monomial(xp: Namespace, variable: Inputs) -> Outputs:
@@ -54,6 +56,12 @@ class Polynomial:
     centring: np.ndarray
     monomials: np.ndarray
     coefficients: np.ndarray
+    lowest: np.ndarray  # under a link that needs it, the rows among which the least predictor is sought
+
+    def __call__(self, x: np.ndarray) -> np.ndarray:
+        series = _series(x, self.weak, self.scale)
+        e = x @ self.whitening.T + series @ self.centring.T
+        return np.vecdot(_terms(self.monomials, series, e) @ self.coefficients, e)
 
     def add_to(self, tape: Tape, x: Vector) -> None:
         series = tape.reserve(self.centring.shape[1])
@@ -89,16 +97,19 @@ def design_points(geometry: Geometry) -> np.ndarray:
     return z
 
 
-def fit_polynomial(geometry: Geometry, x: np.ndarray, loglik: np.ndarray, gradient: np.ndarray) -> Polynomial | None:
+def fit_polynomial(geometry: Geometry, x: np.ndarray) -> Polynomial | None:
     """From the log-likelihood at the `design_points`, which lie at `x`. None if it misses them by too much."""
-    if not np.isfinite(loglik + gradient.sum(axis=1)).all():
+    found = log_likelihood(geometry.posterior.problem, x)
+    if not np.isfinite(found).all():
         return None
-    weak, entries, scale, series = _weak(geometry), _entries(geometry), {}, np.ones((len(x), 1))
+    loglik, gradient = found[:, 0], found[:, 1:]
+    weak, entries, scale = _weak(geometry), _entries(geometry), {}
     if weak is not None:
-        middle = float(np.median(x[:, weak]))
+        problem = geometry.posterior.problem
+        middle = float(problem.weak_entries()[weak].ordinary(problem.regression.typical))
         low, high = expit(np.array([x[:, weak].min(), x[:, weak].max()]) - middle)
         scale = {"middle": middle, "shift": (high + low) / 2, "stretch": 2 / (high - low)}
-        series = np.column_stack([*chebyshev(NUMPY, {"entry": x[:, weak], **scale}.__getitem__).results.values()])
+    series = _series(x, weak, scale)
     along = series[:, : _RIDGE_DEGREE + 1]
     ridge = np.linalg.lstsq(along, x[:, entries])[0]
     distances, root = np.linalg.qr(x[:, entries] - along @ ridge)
@@ -109,7 +120,7 @@ def fit_polynomial(geometry: Geometry, x: np.ndarray, loglik: np.ndarray, gradie
     e = np.column_stack([np.ones(len(x)), distances * np.sqrt(len(x))])
 
     monomials = _monomials(len(entries), weak is not None)
-    terms = series[:, monomials[:, 0]] * e[:, monomials[:, 1]] * e[:, monomials[:, 2]]
+    terms = _terms(monomials, series, e)
     gram = terms.T @ terms
     slopes = np.linalg.solve(gram + 1e-13 * np.diag(gram.diagonal()), terms.T @ (gradient[:, entries] @ root.T))
     # The integral of that gradient along the line from the ridge. The rest is the height of the ridge itself.
@@ -121,7 +132,20 @@ def fit_polynomial(geometry: Geometry, x: np.ndarray, loglik: np.ndarray, gradie
     coefficients = np.zeros((len(heights) + len(slopes), e.shape[1]))
     coefficients[: len(heights), 0], coefficients[len(heights) :, 1:] = heights, slopes
     on_ridge = np.outer(np.arange(len(heights)), [1, 0, 0])
-    return Polynomial(weak, scale, whitening, centring, np.vstack([on_ridge, monomials]), coefficients)
+    rows, lowest = geometry.posterior.likelihood, np.arange(0)
+    if rows.positive:
+        lowest = np.argpartition(rows.location(geometry.mode.x), _LOWEST)[:_LOWEST]
+    return Polynomial(weak, scale, whitening, centring, np.vstack([on_ridge, monomials]), coefficients, lowest)
+
+
+def _series(x: np.ndarray, weak: int | None, scale: dict[str, float]) -> np.ndarray:
+    if weak is None:
+        return np.ones((len(x), 1))
+    return np.column_stack([*chebyshev(NUMPY, {"entry": x[:, weak], **scale}.__getitem__).results.values()])
+
+
+def _terms(monomials: np.ndarray, series: np.ndarray, e: np.ndarray) -> np.ndarray:
+    return series[:, monomials[:, 0]] * e[:, monomials[:, 1]] * e[:, monomials[:, 2]]
 
 
 def _weak(geometry: Geometry) -> int | None:

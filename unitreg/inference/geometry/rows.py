@@ -14,10 +14,10 @@ import numpy as np
 from unitreg.compiler.machine.lanes import LANES
 from unitreg.compiler.machine.operands import Consecutive, Linear, Vector
 from unitreg.compiler.machine.tape import Tape
-from unitreg.inference.problem import Segment
+from unitreg.inference.problem import Problem, Segment
 from unitreg.terms.matrices import Indexed
 
-_FEWEST_ROWS = 2000
+_FEWEST_ROWS, _CHUNK = 2000, 50_000
 _PIECES = 500  # groups are cut into at least so many, which keeps the padding to a few percent of the rows
 
 
@@ -60,3 +60,17 @@ def _jagged(level: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     piece = band[:, None] * LANES + np.arange(LANES)
     genuine = depth < sizes[piece]
     return order[starts[piece] + depth * genuine].ravel(), piece.ravel(), genuine.ravel()
+
+
+def log_likelihood(problem: Problem, x: np.ndarray) -> np.ndarray:
+    """At each of the points `x`, the log-likelihood and then its gradient.
+
+    All the points visit some rows while those are in the cache, and no copy of all the rows is made.
+    """
+
+    def of_chunk(chunk: Segment) -> np.ndarray:
+        tape = Tape(x.shape[1])
+        add_rows(tape, chunk, tape.inputs)
+        return tape.gradient(logp=True)(x)
+
+    return sum((of_chunk(chunk) for segment in problem.segments for chunk in segment.chunks(_CHUNK)), np.zeros(1))

@@ -55,8 +55,8 @@ def _centring(likelihood: EffectLikelihood) -> np.ndarray:
 class Spreads:
     """The log density of a term's spreads, with all else as in `x`. Those of centred effects, if there is a `mixing`.
 
-    With an uncentred column, the spreads of an intercept and a slope lie along a thin curve, which centring straightens.
-    But it makes a funnel of the place where the intercept's spread is 0, so it is done only where that is ruled out.
+    With an uncentred column, the spreads of an intercept and a slope lie along a thin curve. Centring straightens
+    that, but makes a funnel of the place where the intercept's spread is 0, so it is done only where that is ruled out.
     """
 
     def __init__(self, posterior: LogPosterior, likelihood: EffectLikelihood, x: np.ndarray) -> None:

@@ -9,7 +9,7 @@ from unitreg.compiler import formulas
 from unitreg.compiler.cache import program_for
 from unitreg.compiler.machine.operands import Linear, Vector
 from unitreg.compiler.machine.tape import Compiled, Tape
-from unitreg.inference.geometry.constraints import Shift, lowest_rows, possibly_least, soft_clip
+from unitreg.inference.geometry.constraints import Shift, possibly_least, soft_clip
 from unitreg.inference.geometry.coordinates import Geometry
 from unitreg.inference.geometry.effects import EffectLikelihood, effects
 from unitreg.inference.geometry.few_levels import GroupMeans, rescale, variance
@@ -34,13 +34,14 @@ _MOST_RIDGES, _FEW_ENTRIES = 8, 32
 class Whitened:
     """`tape` takes z, with the flat vector's size and order, and leaves the standardised point in `x`.
 
-    Unless `native`, its values come from NumPy rather than from machine code. With a `polynomial` in place of
-    the rows, it keeps the `exact` one to be checked against.
+    Unless `native`, its values come from NumPy rather than from machine code. A `polynomial` takes the place of
+    the rows. Without `rows` there are only the maps that need none.
     """
 
-    def __init__(self, geometry: Geometry, native: bool = True, polynomial: Polynomial | None = None) -> None:
+    def __init__(
+        self, geometry: Geometry, native: bool = True, polynomial: Polynomial | None = None, rows: bool = True
+    ) -> None:
         self.geometry, self.native, self.polynomial, posterior = geometry, native, polynomial, geometry.posterior
-        self.exact: Whitened | None = None
         self.problem, self.layout, priors = posterior.problem, posterior.layout, posterior.priors
         tape = self.tape = Tape(self.layout.size)
         z, count, positivity = tape.inputs, self.layout.n_global, geometry.positivity
@@ -65,35 +66,21 @@ class Whitened:
             self._effects(likelihood)
         if geometry.funnel:
             self._scale(geometry.funnel)
+        if not rows:
+            return
         if positivity:
             self._keep_positive(positivity, priors.on_smallest or Prior("HalfFlat"))
 
         joint = np.count_nonzero(priors.whitening, axis=1) > _FEW_ENTRIES  # one such row would make all of them dense
-        for rows in filter(np.any, (joint, ~joint)):
-            normal = x @ priors.whitening[rows].T - priors.centres[rows]
-            tape.stage(program_for(formulas.standard_normal), np.count_nonzero(rows), {"value": normal})
+        for some in filter(np.any, (joint, ~joint)):
+            normal = x @ priors.whitening[some].T - priors.centres[some]
+            tape.stage(program_for(formulas.standard_normal), int(some.sum()), {"value": normal})
         for batch in priors.batches:
             tape.stage(batch.program, len(batch.functionals), {"value": x @ batch.functionals.T}, {}, **batch.arguments)
-        self._first_of_likelihood = len(tape)
         if polynomial:
             polynomial.add_to(tape, x)
         for segment in [] if polynomial else self.problem.segments:
             add_rows(tape, segment, x)
-
-    def with_polynomial(self, polynomial: Polynomial) -> "Whitened":
-        approximate = Whitened(self.geometry, self.native, polynomial)
-        approximate.exact = self
-        return approximate
-
-    def rewhitened(self, z: np.ndarray) -> "Whitened":
-        """The same density, whitened by draws of the global coordinates."""
-        moved = Whitened(self.geometry.rewhitened(z), self.native)
-        return moved.with_polynomial(self.polynomial) if self.polynomial else moved
-
-    def log_likelihood(self, z: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """For each row of `z`, the standardised point, and the log-likelihood there with its gradient."""
-        found = self.tape.partial_gradient(self._first_of_likelihood, self.x, self.x, logp=True)(z)
-        return found[:, -self.layout.size :], found[:, 0], found[:, 1 : -self.layout.size]
 
     @cached_property
     def gradient(self) -> Compiled:
@@ -163,9 +150,9 @@ class Whitened:
         """Shift the point until `mu`'s predictor is positive, and add the `prior` on its least value."""
         rows = self.problem.whole
         if self.polynomial:
-            rows = rows.take(lowest_rows(self.geometry.posterior, self.geometry.mode))
+            rows = rows.take(self.polynomial.lowest)
         if vertex := self.geometry.vertex:
-            value = self.tape.stored(len(vertex.rows), rows.take(vertex.rows).predictors(self.x)["mu"])
+            value = self.tape.stored(len(vertex.rows), self.problem.whole.take(vertex.rows).predictors(self.x)["mu"])
             bounds, outputs = (
                 {"lower": 0.0, "upper": np.inf, "width": vertex.widths},
                 {"shift": self.x @ vertex.directions.T},
@@ -176,7 +163,7 @@ class Whitened:
             before = self._least(rows)  # the direction is the intercept's, so all rows rise by the shift
             least = before + self._keep_inside(before, shift, 0.0, np.inf)
         else:
-            near = rows if shift.rows is None else rows.take(shift.rows)
+            near = rows if shift.rows is None else self.problem.whole.take(shift.rows)
             rise = shift.direction[self.layout.fixed["mu"]] @ near.columns
             self._keep_inside(self._least(near.scaled("mu", 1 / rise)), shift, 0.0, np.inf)
             least = self._least(rows) + self.tape.reserve(1)  # a sum of two, to need no other kernel
@@ -209,8 +196,11 @@ def _spreads(term: RandomEffects, x: Vector) -> dict[str, Linear]:
 
 
 def whiten(regression: Regression, native: bool = True) -> Whitened:
-    """The posterior in the geometry of its mode, with any long tail straightened unless a bound's shift makes it."""
-    geometry = Geometry.of(LogPosterior(Problem(regression)))
+    return straightened(Geometry.of(LogPosterior(Problem(regression))), native)
+
+
+def straightened(geometry: Geometry, native: bool) -> Whitened:
+    """The posterior in that geometry, with any long tail straightened unless a bound's shift makes it."""
     whitened = Whitened(geometry, native)
     if geometry.funnel:  # its scaling has taken in the long tails
         return whitened

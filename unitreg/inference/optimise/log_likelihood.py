@@ -61,11 +61,7 @@ class LogLikelihood:
         self.positive = problem.regression.likelihood.link.positive
         size = problem.whole.rows if self.layout.terms else _CHUNK
         self._chunks = [
-            _Chunk(
-                segment if segment.rows <= size else segment.take(slice(first, first + size)), tuple(self.layout.fixed)
-            )
-            for segment in problem.segments
-            for first in range(0, segment.rows, size)
+            _Chunk(c, tuple(self.layout.fixed)) for segment in problem.segments for c in segment.chunks(size)
         ]
         self._pairs = list(combinations_with_replacement(enumerate(self._chunks[0].parts), 2))
 

@@ -1,12 +1,15 @@
 """Sample with a polynomial in place of the rows, wherever the exact density at the draws bears it out."""
 
 from collections.abc import Callable
+from contextlib import suppress
 
 import numpy as np
 
 from unitreg.errors import ModelError
+from unitreg.inference.geometry.coordinates import Geometry
 from unitreg.inference.geometry.polynomial import MOST_ERROR, design_points, fit_polynomial, worth_trying
-from unitreg.inference.geometry.whitened import Whitened
+from unitreg.inference.geometry.rows import log_likelihood
+from unitreg.inference.geometry.whitened import Whitened, straightened
 from unitreg.inference.outcomes import Draws
 
 _ORDINARY, _FARTHEST = 100, 8  # draws to check, beside the least and greatest of each coordinate
@@ -17,33 +20,38 @@ class Rejected(Exception):
     """A polynomial is too far from the exact density."""
 
 
-def sample_quickly(sample: Callable[[Whitened], Draws], exact: Whitened) -> Draws:
-    """`sample` of an approximation if there is one that holds, and otherwise of `exact`."""
-    if worth_trying(exact.geometry) and (approximate := approximated(exact)):
-        try:
+def sample_quickly(sample: Callable[[Whitened], Draws], geometry: Geometry) -> Draws:
+    """`sample` of an approximation if there is one that holds, and otherwise of the rows."""
+    if worth_trying(geometry) and (approximate := approximated(geometry)):
+        # After a ModelError the rows themselves say whether anything is wrong with the model.
+        with suppress(Rejected, ModelError):
             return sample(approximate)
-        except (Rejected, ModelError):  # the rows themselves then say whether anything is wrong with the model
-            pass
-    return sample(exact)
+    return sample(straightened(geometry, native=True))
 
 
-def approximated(exact: Whitened) -> Whitened | None:
-    polynomial = fit_polynomial(exact.geometry, *exact.log_likelihood(design_points(exact.geometry)))
-    return polynomial and exact.with_polynomial(polynomial)
+def approximated(geometry: Geometry) -> Whitened | None:
+    maps = Whitened(geometry, rows=False)
+    polynomial = fit_polynomial(geometry, maps.tape.values(maps.x)(design_points(geometry)))
+    return Whitened(geometry, polynomial=polynomial) if polynomial else None
 
 
-def checked_error(whitened: Whitened, z: np.ndarray) -> float | None:
-    """The standard deviation of a polynomial's error at some of its draws `z`, with the most extreme among them."""
-    if whitened.exact is None:
+@np.errstate(invalid="ignore")
+def checked_error(whitened: Whitened, x: np.ndarray) -> float | None:
+    """The standard deviation of any polynomial's error at some of its draws `x`, with the most extreme among them."""
+    if (polynomial := whitened.polynomial) is None:
         return None
-    standard = (z - z.mean(axis=0)) / np.maximum(z.std(axis=0), 1e-300)
-    farthest = np.argsort(-np.vecdot(standard, standard))[:_FARTHEST]
-    extreme = np.unique([*standard.argmin(axis=0), *standard.argmax(axis=0), *farthest])
-    chosen = z[[*extreme, *np.linspace(0, len(z) - 1, _ORDINARY).astype(int)]]
+    x, problem = x.reshape(-1, x.shape[-1]), whitened.problem
+    white = np.linalg.qr(x - x.mean(axis=0)).Q
+    farthest = np.argsort(-np.vecdot(white, white))[:_FARTHEST]
+    extreme = np.unique([*x.argmin(axis=0), *x.argmax(axis=0), *farthest])
+    chosen = x[[*extreme, *np.linspace(0, len(x) - 1, _ORDINARY).astype(int)]]
     shares = np.repeat([_EXTREME_SHARE / len(extreme), (1 - _EXTREME_SHARE) / _ORDINARY], [len(extreme), _ORDINARY])
-    with np.errstate(invalid="ignore"):
-        errors = whitened.exact.heights(chosen) - whitened.heights(chosen)
-        error = float(np.sqrt(shares @ np.square(errors - shares @ errors)))
+    errors = log_likelihood(problem, chosen)[:, 0] - polynomial(chosen)
+    error = float(np.sqrt(shares @ np.square(errors - shares @ errors)))
     if not error < MOST_ERROR:
         raise Rejected(f"its error is {error:.2g}")
+    if len(polynomial.lowest):
+        values, regression = problem.raw(x[extreme]), problem.regression
+        if not np.allclose(regression.take(polynomial.lowest).smallest(values), regression.smallest(values), 1e-3, 0):
+            raise Rejected("another row has the least predictor")
     return error

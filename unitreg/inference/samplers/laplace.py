@@ -46,5 +46,5 @@ def sample_laplace(whitened: Whitened, draws: int, chains: int, seed: int, progr
     chosen = rng.permutation(chosen).reshape(chains, draws)
     found = {"ess_bulk": ess} | {name: np.full(len(ess), np.nan) for name in ("ess_tail", "r_hat")}
     problems = problems_of(layout.labels, found, 0)
-    values, error = problem.raw(points[chosen]), checked_error(whitened, z[chosen.ravel()])
+    values, error = problem.raw(points[chosen]), checked_error(whitened, points[chosen])
     return Draws(values, {"lp": logp[chosen, 0]}, found, problems, "laplace", seed, float(k), polynomial_error=error)

@@ -32,7 +32,9 @@ def _diagnose(draws: np.ndarray) -> np.ndarray:
     scores, ordered = _normal_scores(draws)
     positions = (ordered.shape[1] - 1) * np.array([0.5, *_TAILS])
     below, above = ordered[:, positions.astype(int)], ordered[:, np.ceil(positions).astype(int)]
-    median, *tails = np.where(below == above, below, below * (1 - positions % 1) + above * (positions % 1)).T[..., None, None]
+    median, *tails = np.where(below == above, below, below * (1 - positions % 1) + above * (positions % 1)).T[
+        ..., None, None
+    ]
     sizes = _ess(_split(np.array([scores, *(draws <= tail for tail in tails)])))
     r_hat = _r_hat(_split(np.array([scores, _normal_scores(np.abs(draws - median))[0]]))).max(axis=0)
     found = np.array([sizes[0], sizes[1:].min(axis=0), r_hat if draws.shape[1] > 1 else r_hat * np.nan])

@@ -16,8 +16,8 @@ from unitreg.inference.samplers.nutpie_bridge import run_nuts
 from unitreg.inference.samplers.retries import Tuning, thinned, with_retries
 from unitreg.progress import Progress
 
-# A draw comes from the far half of a trajectory, and on a normal density is independent a quarter of an orbit away. Three
-# long steps reach that. Seven short ones go a little further, and are safe on the skewed density of a few rows.
+# A draw comes from the far half of a trajectory, and on a normal density is independent a quarter of an orbit away.
+# Three long steps reach that. Seven short ones go a little further, and are safe on the skewed density of a few rows.
 _BRIEF, _STEADY = Tuning(80, 0.8, 1, time=2.9), Tuning(80, 0.85, 1, longest_step=0.6, time=4.3)
 _CAREFUL = (
     Tuning(250, 0.9, 1),
@@ -31,22 +31,21 @@ _MANY_ROWS, _PROBES, _STEEP = 500, 64, 3.0  # the last is a fall of the log dens
 
 def sample_nuts(whitened: Whitened, draws: int, chains: int, seed: int, progress: Progress) -> Draws:
     problem, layout = whitened.problem, whitened.layout
-    coordinates: np.ndarray | None = None  # those of the run before, which whiten the next
+    coordinates: np.ndarray | None = None  # the global ones of the run before, which whiten the next
 
     def run(tuning: Tuning, run_seed: int) -> Draws:
         nonlocal whitened, coordinates
         if coordinates is not None:
-            moved = whitened.rewhitened(coordinates[:, : layout.n_global])
+            moved = Whitened(whitened.geometry.rewhitened(coordinates), polynomial=whitened.polynomial)
             if np.isfinite(_height(moved.gradient, np.zeros(layout.size))):
                 whitened = moved
         tape, start = whitened.tape, _starts(whitened.gradient)
-        wanted = tape.inputs[: layout.size if whitened.polynomial else layout.n_global]
-        functions = tape.gradient(), tape.values(whitened.x, wanted)
+        functions = tape.gradient(), tape.values(whitened.x, tape.inputs[: layout.n_global])
         results, every = run_nuts(*functions, start, tuning, draws, chains, run_seed, progress)
         kept, stats = np.ascontiguousarray(results[:, :: tuning.thin]), thinned(every, tuning.thin)
-        values, coordinates = kept[..., : layout.size], kept[..., layout.size :].reshape(-1, wanted.length)
+        values, coordinates = kept[..., : layout.size], kept[..., layout.size :].reshape(-1, layout.n_global)
+        error = checked_error(whitened, values)
         values[..., : layout.n_global] = problem.raw(values[..., : layout.n_global])
-        error = checked_error(whitened, coordinates)
         return Draws(values, stats, *assess(problem.regression, values, stats), "nuts", seed, polynomial_error=error)
 
     return with_retries(run, _tunings(whitened), problem.regression, draws, chains, seed, progress)
