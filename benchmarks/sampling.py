@@ -47,11 +47,11 @@ def cases(quick: bool) -> list[Case]:
 
     short = Effort.short(500, cap=60)
     listed = [
-        simulated("qlep", 40, 3, 3, 5, repeats=5),
+        simulated("qlep", 40, 3, 3, 5, repeats=9),
         simulated("qlep", 1000, 5, 20, 30, repeats=3),
         simulated("qlep", 20_000, 10, 100, 200, effort=short),
         simulated("qlep", 100_000, 10, 200, 400, effort=replace(short, cap=180), peers=None),
-        simulated("wig", 40, 3, 3, 5, repeats=5),
+        simulated("wig", 40, 3, 3, 5, repeats=9),
         simulated("wig", 1000, 5, 20, 30, repeats=3),
         simulated("wig", 20_000, 10, 100, 200, effort=short),
         simulated("wig", 100_000, 10, 200, 400, effort=replace(short, cap=180), peers=None),

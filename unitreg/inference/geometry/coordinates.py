@@ -1,6 +1,7 @@
 """Coordinates in which the posterior is near a standard normal, found from the curvature at its mode."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -14,6 +15,8 @@ from unitreg.inference.geometry.ridge import Ridge, trace_ridge
 from unitreg.inference.geometry.spreads import Spreads
 from unitreg.inference.optimise.newton import Expansion, inverse_root, sparse_root
 from unitreg.regression import RandomEffects
+
+_ROWS_A_COEFFICIENT, _FEW_ROWS, _STEP = 40, 500, 0.05
 
 
 @dataclass(frozen=True)
@@ -86,6 +89,22 @@ class Geometry:
     def linear_entries(self) -> np.ndarray:
         """The coefficients that have no ridge of their own."""
         return np.delete(np.arange(len(self.precision)), [ridge.entry for ridge in self.ridges])
+
+    @cached_property
+    def mild_funnel(self) -> Funnel | None:
+        """On few rows the shape is loose, and `mu`'s coefficients are as tight about the mode as it makes them."""
+        posterior, layout, x = self.posterior, self.posterior.layout, self.mode.x
+        shape, where, rows = layout.likelihood.shape_names[0], layout.fixed["mu"], posterior.problem.whole.rows
+        if self.funnel or layout.terms or self.prior_shifts or shape not in layout.constant_shapes:
+            return None
+        if not 0 < rows < min(_ROWS_A_COEFFICIENT * where.stop, _FEW_ROWS):
+            return None
+        step, units = _STEP * np.eye(1, len(x), layout.fixed[shape].start)[0], np.eye(where.stop, len(x))
+        ratio = np.mean(posterior(x + step).curvature.diagonal()[where] / self.mode.curvature.diagonal()[where])
+        if not ratio > 0:
+            return None
+        exponent = np.tile(np.clip(np.log(ratio) / _STEP, -2, 2) * step / _STEP, (where.stop, 1))
+        return Funnel(units[:, where], units, x[where], exponent, exponent @ x, np.full(where.stop, 0.05)).centred_at(x)
 
     @property
     def group_means(self) -> GroupMeans | None:

@@ -64,8 +64,8 @@ class Whitened:
                 self._keep_inside(tape.stored(1, x @ each.functional[:, None]), shift, each.lower, each.upper)
         for likelihood in geometry.effects:
             self._effects(likelihood)
-        if geometry.funnel:
-            self._scale(geometry.funnel)
+        if funnel := geometry.funnel or geometry.mild_funnel:
+            self._scale(funnel)
         if not rows:
             return
         if positivity:
@@ -105,7 +105,8 @@ class Whitened:
             self.heights(np.vstack([0 * directions[0], directions, -directions])), [1, -len(entries)]
         )
         falls = np.nan_to_num(centre - sides, nan=np.inf)
-        if self.layout.terms:  # the effects at their modes fit too well, which tilts the density along the shape
+        # Effects at their modes fit too well, and a funnel's volume grows with the shape: both tilt the density along it.
+        if self.layout.terms or self.geometry.mild_funnel:
             near = self.heights(np.vstack([directions, -directions]) / distance).reshape(2, -1)
             falls += np.nan_to_num(distance * (near - near[::-1]) / 2)
         return falls
