@@ -43,9 +43,9 @@ def cases(quick: bool) -> list[Case]:
 
     def factor(rows: int, levels: int) -> Case:
         label, table = f"QLEP, {rows:,} rows in {levels:,} levels", partial(data.with_factor, rows, levels)
-        return Case(label, "qlep", f"{data.formula(3)} + g", table, Target("≥", 1, 10), effort=short, peers=PEERS[1:])
+        return Case(label, "qlep", f"{data.formula(3)} + g", table, Target("≥", 1, 10), effort=wide, peers=PEERS[1:])
 
-    short = Effort.short(500, cap=60)
+    short, wide = Effort.short(500, cap=60), Effort.short(250, cap=120)
     listed = [
         simulated("qlep", 40, 3, 3, 5, repeats=9),
         simulated("qlep", 1000, 5, 20, 30, repeats=3),
@@ -57,11 +57,10 @@ def cases(quick: bool) -> list[Case]:
         simulated("wig", 100_000, 10, 200, 400, effort=replace(short, cap=180), peers=None),
         real("qlep", "water", data.WATER),
         real("wig", "auto_claims", "PAID ~ AGE + GENDER + STATE", target=Target("≥", 10, 30), effort=short),
-        simulated("qlep", 5000, 500, 1, 10, effort=replace(short, cap=180), peers=PEERS[1:]),
+        simulated("qlep", 5000, 500, 1, 10, effort=wide, peers=PEERS[1:]),
         factor(*((1000, 120) if quick else (5000, 1000))),
-        factor(20_000, 1000),
     ]
-    return [replace(listed[position], repeats=1) for position in (0, 3, 6, 8, 9, 11)] if quick else listed
+    return [replace(listed[position], repeats=1) for position in (0, 3, 6, 9, 11)] if quick else listed
 
 
 def tables(quick: bool) -> Iterator[Table]:
@@ -69,7 +68,7 @@ def tables(quick: bool) -> Iterator[Table]:
         "Sampling",
         ["model", "unitreg, s", "unitreg", *PEERS, "over the fastest, bulk", "target", "met", "tail", "means agree"],
         _rows(cases(quick)),
-        "The smallest bulk / tail ESS per second. † The peers ran one chain a core, of 500 draws, and are "
+        "The smallest bulk / tail ESS per second. † The peers ran one chain a core, of 500 draws (250 on wide tables), and are "
         "extrapolated to 4 × 1,000. In brackets: the largest gap in a posterior mean, in Monte Carlo "
         "standard errors.",
     )

@@ -27,6 +27,17 @@ TABLES = {
     "ggplot2::mpg": ("hwy ~ displ + (1|manufacturer) + (1|drv)", 60),
     "ggplot2::midwest": ("percbelowpoverty ~ percollege + (1|state)", 100),
     "palmerpenguins::penguins": ("body_mass_g ~ flipper_length_mm + (1|species)", 10_000),
+    # No part of the sampler was tuned on these.
+    "nlme::MathAchieve": ("MathAch ~ SES + Sex + (1 + SES|School)", 30),
+    "nlme::BodyWeight": ("weight ~ Time + Diet + (1 + Time|Rat)", 1000),
+    "nlme::Machines": ("score ~ Machine + (1|Worker/Machine)", 100),
+    "mlmRev::Early": ("cog ~ age + trt + (1|id)", 200),
+    "plm::Cigar": ("sales ~ log(price) + (1|state) + (1|year)", 400),
+    "plm::LaborSupply": ("lnhr ~ lnwg + kids + (1|id)", 10),
+    "AER::Fatalities": ("unemp ~ log(income) + (1|state) + (1|year)", 100),
+    "AER::CASchools": ("lunch ~ log(income) + (1|county)", 100),
+    "MASS::Boston": ("lstat ~ rm + age + (1|rad)", 100),
+    "geepack::dietox": ("Weight ~ Time + (1 + Time|Pig) + (1|Litter)", 200),
 }
 
 
