@@ -32,7 +32,11 @@ def place_priors(
     spread: float,
 ) -> dict[str, PlacedPrior]:
     """Every prior by its summary label. `typical` and `spread` are as in `Regression`."""
-    scales = {name: _scale(name, design, layout, scalings[name], typical, spread) for name in layout.fixed}
+    inside = layout.likelihood.inside(design.y)
+    count = inside.sum() if design.weights is None else design.weights[inside].sum()
+    # With few rows only the priors bound the fit, and heavy tails would not.
+    heavy = bool(count >= _ROWS_FOR_HEAVY_TAILS * layout.n_fixed)
+    scales = {name: _scale(name, design, layout.likelihood, scalings[name], typical, spread, heavy) for name in layout.fixed}
     defaults: list[PlacedPrior] = []
     for name in layout.fixed:
         defaults += design.blocks[name].fixed.priors(scales[name], len(defaults))
@@ -82,12 +86,10 @@ def _reciprocal(likelihood: Likelihood) -> bool:
     return bool(likelihood.link.positive and likelihood.link.forward(np.inf) == 0)
 
 
-def _scale(name: str, design: Design, layout: Layout, scaling: Scaling, typical: float, spread: float) -> PriorScale:
-    likelihood, block = layout.likelihood, design.blocks[name]
-    middle, inside = float(likelihood.link.forward(np.float64(typical))), likelihood.inside(design.y)
-    count = inside.sum() if design.weights is None else design.weights[inside].sum()
-    # With few rows only the priors bound the fit, and heavy tails would not.
-    heavy = bool(count >= _ROWS_FOR_HEAVY_TAILS * layout.n_fixed)
+def _scale(
+    name: str, design: Design, likelihood: Likelihood, scaling: Scaling, typical: float, spread: float, heavy: bool
+) -> PriorScale:
+    block, middle = design.blocks[name], float(likelihood.link.forward(np.float64(typical)))
     scale = PriorScale(0.0, _WIDTH, _WIDTH, 2 * _WIDTH, heavy, False, 1.0, scaling, design.weights)  # a mass's
     if name == "mu":
         # The linked responses' spread bounds a slope, unless censoring hides some of it. Under a positive link a fit

@@ -108,9 +108,9 @@ class Recipe:
         """The design of a table that has the response too, with nothing learnt afresh."""
         return self._design(self._frame(frame, self._columns), learning=False)
 
-    def with_formula(self, formula: str, frame: pd.DataFrame) -> "Design":
-        """The design of the fitted `frame` with one more sub-model, in which ``.`` stands for the same columns."""
-        return replace(self, formulas=(*self.formulas, formula), learnt=Learnt({}))._design(frame, learning=True)
+    def with_formulas(self, formulas: Sequence[str], frame: pd.DataFrame) -> "Design":
+        """The design of the fitted `frame` with more sub-models, in which ``.`` stands for the same columns."""
+        return replace(self, formulas=(*self.formulas, *formulas), learnt=Learnt({}))._design(frame, learning=True)
 
     def to_json(self) -> str:
         """The recipe as text for `from_json`."""

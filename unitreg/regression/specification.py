@@ -46,9 +46,9 @@ def specify(
     for name in (*MASSES, *CUTS) if likelihood.ordered else ():
         if design.blocks[name].modelled:
             raise ModelError(f"Ordered masses follow mu's predictor, so remove the sub-model '{name} ~ ...'.")
-    for mass in () if likelihood.ordered or constant_masses else likelihood.masses:
-        if not design.blocks[mass].modelled and rows_at(design, likelihood, mass) >= FEWEST_AT_BOUND:
-            design = _with_terms_of_mu(design, mass, mass=True)
+    plain = [mass for mass in likelihood.masses if not (likelihood.ordered or design.blocks[mass].modelled)]
+    if not constant_masses and (common := [m for m in plain if rows_at(design, likelihood, m) >= FEWEST_AT_BOUND]):
+        design = _with_terms_of_mu(design, common, mass=True)
     regression = Regression.of(design, likelihood, priors)
     if likelihood.link.positive:
         _ = regression.rising  # refuses a design that no coefficients make positive
@@ -87,7 +87,7 @@ def at_quantile(regression: Regression, tau: float, priors: GivenPriors, constan
     tau = checked_likelihood(likelihood.family.name, tau, None, None).tau or 0.5
     shape = likelihood.shape_names[0]
     if not (constant_shape or design.blocks[shape].modelled):
-        design = _with_terms_of_mu(design, shape, mass=False)
+        design = _with_terms_of_mu(design, [shape], mass=False)
         if shape in priors:
             raise ModelError(
                 f"fit_quantiles gives {shape} a sub-model, so the prior on a constant {shape} does not apply. "
@@ -96,6 +96,6 @@ def at_quantile(regression: Regression, tau: float, priors: GivenPriors, constan
     return Regression.of(design, replace(likelihood, tau=tau), priors)
 
 
-def _with_terms_of_mu(design: Design, parameter: str, mass: bool) -> Design:
-    formula = same_terms(parameter, design.recipe.formulas[0], mass)
-    return replace(design.recipe.with_formula(formula, design.frame), n_dropped=design.n_dropped, kept=design.kept)
+def _with_terms_of_mu(design: Design, parameters: Sequence[str], mass: bool) -> Design:
+    formulas = [same_terms(parameter, design.recipe.formulas[0], mass) for parameter in parameters]
+    return replace(design.recipe.with_formulas(formulas, design.frame), n_dropped=design.n_dropped, kept=design.kept)

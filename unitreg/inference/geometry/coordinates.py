@@ -8,15 +8,13 @@ import numpy as np
 from unitreg.inference.geometry.constraints import Shift, Vertex, active_rows, find_vertex, positive_shift, prior_shifts
 from unitreg.inference.geometry.effects import EffectLikelihood, effect_likelihoods
 from unitreg.inference.geometry.few_levels import GroupMeans, find_group_means
-from unitreg.inference.geometry.funnel import Funnel
+from unitreg.inference.geometry.funnel import Funnel, funnel_about_mode
 from unitreg.inference.geometry.log_posterior import LogPosterior
 from unitreg.inference.geometry.mode import find_mode
 from unitreg.inference.geometry.ridge import Ridge, trace_ridge
 from unitreg.inference.geometry.spreads import Spreads
 from unitreg.inference.optimise.newton import Expansion, inverse_root, sparse_root
 from unitreg.regression import RandomEffects
-
-_ROWS_A_COEFFICIENT, _FEW_ROWS, _STEP = 40, 500, 0.05
 
 
 @dataclass(frozen=True)
@@ -57,17 +55,9 @@ class Geometry:
         funnel = posterior.funnel and posterior.funnel.centred_at(mode.x)
         if funnel:  # its scaling already moves the coefficients with the shape
             root = np.linalg.solve(funnel.slope(mode.x, layout.n_global), root)
-        centre, effects = mode.x[: layout.n_global].copy(), effect_likelihoods(posterior, mode)
-        spreads = {each.term: Spreads(posterior, each, mode.x) for each in effects}
-        for (term, own), likelihood in zip(spreads.items(), effects, strict=True):
-            own.centre(likelihood)
-            centre[term.spreads], root[term.spreads, term.spreads] = own.mode.x, np.linalg.cholesky(own.covariance)
-        spread_ridges = tuple(ridge for own in spreads.values() for ridge in own.ridges())
-        for ridge in spread_ridges:
-            position = root[ridge.entry] / np.linalg.norm(root[ridge.entry])
-            root[ridge.entry] = ridge.line.direction[ridge.entry] * position
-            centre, root = np.append(centre, 0.0), np.vstack([root, position])
-            centre[ridge.entry] += ridge.line.origin[ridge.entry]
+        effects = effect_likelihoods(posterior, mode)
+        spreads = {each.term: Spreads(posterior, each, mode.x).centred() for each in effects}
+        centre, root, spread_ridges = _with_spreads(mode.x[: layout.n_global].copy(), root, spreads)
         positivity = positive_shift(posterior, mode, covariance, precision) if posterior.likelihood.positive else None
         shifts, vertex = prior_shifts(posterior, mode, precision), find_vertex(posterior, mode, covariance)
         maps = funnel, vertex, columns, spreads, spread_ridges
@@ -92,19 +82,10 @@ class Geometry:
 
     @cached_property
     def mild_funnel(self) -> Funnel | None:
-        """On few rows the shape is loose, and `mu`'s coefficients are as tight about the mode as it makes them."""
-        posterior, layout, x = self.posterior, self.posterior.layout, self.mode.x
-        shape, where, rows = layout.likelihood.shape_names[0], layout.fixed["mu"], posterior.problem.whole.rows
-        if self.funnel or layout.terms or self.prior_shifts or shape not in layout.constant_shapes:
+        posterior = self.posterior
+        if self.funnel or posterior.layout.terms or self.prior_shifts:
             return None
-        if not 0 < rows < min(_ROWS_A_COEFFICIENT * where.stop, _FEW_ROWS):
-            return None
-        step, units = _STEP * np.eye(1, len(x), layout.fixed[shape].start)[0], np.eye(where.stop, len(x))
-        ratio = np.mean(posterior(x + step).curvature.diagonal()[where] / self.mode.curvature.diagonal()[where])
-        if not ratio > 0:
-            return None
-        exponent = np.tile(np.clip(np.log(ratio) / _STEP, -2, 2) * step / _STEP, (where.stop, 1))
-        return Funnel(units[:, where], units, x[where], exponent, exponent @ x, np.full(where.stop, 0.05)).centred_at(x)
+        return funnel_about_mode(posterior.problem, posterior, self.mode)
 
     @property
     def group_means(self) -> GroupMeans | None:
@@ -135,3 +116,18 @@ class Geometry:
         covariance = np.atleast_2d(np.cov(z, rowvar=False))
         factor = np.linalg.cholesky(covariance + np.diag(1e-6 + 1e-9 * covariance.diagonal()))
         return replace(self, centre=self.centre + self.root @ z.mean(axis=0), root=self.root @ factor)
+
+
+def _with_spreads(
+    centre: np.ndarray, root: np.ndarray, spreads: dict[RandomEffects, Spreads]
+) -> tuple[np.ndarray, np.ndarray, tuple[Ridge, ...]]:
+    """The centre and root with the spreads' own entries filled in, and the ridges of those that have one."""
+    for term, own in spreads.items():
+        centre[term.spreads], root[term.spreads, term.spreads] = own.mode.x, np.linalg.cholesky(own.covariance)
+    ridges = tuple(ridge for own in spreads.values() for ridge in own.ridges())
+    for ridge in ridges:
+        position = root[ridge.entry] / np.linalg.norm(root[ridge.entry])
+        root[ridge.entry] = ridge.line.direction[ridge.entry] * position
+        centre, root = np.append(centre, 0.0), np.vstack([root, position])
+        centre[ridge.entry] += ridge.line.origin[ridge.entry]
+    return centre, root, ridges

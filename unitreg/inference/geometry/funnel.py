@@ -5,6 +5,7 @@ posterior is a funnel, with its mode in the neck, where no step size works. Here
 about the exact fit by its spread given the shape.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -12,10 +13,12 @@ import numpy as np
 from unitreg.compiler.cache import program_for
 from unitreg.compiler.formulas import Inputs, Outputs
 from unitreg.families import Namespace
+from unitreg.inference.optimise.newton import Expansion
 from unitreg.inference.problem import Problem, Segment
 from unitreg.regression.layout import Part
 
 _LEVERAGE = 0.3  # a level of up to three rows, or under three rows a coefficient
+_ROWS_A_COEFFICIENT, _FEW_ROWS, _STEP = 40, 500, 0.05
 _LOOSE, _TIGHT = 6.0, 3.0  # moves of a shape's predictor at which the information has reached its limiting form
 
 
@@ -100,6 +103,20 @@ def find_funnel(problem: Problem, x: np.ndarray, prior_precision: np.ndarray) ->
         exponent @ x,
         (floor / information) @ shares + np.vecdot(directions @ prior_precision, directions),
     )
+
+
+def funnel_about_mode(problem: Problem, posterior: Callable[[np.ndarray], Expansion], mode: Expansion) -> Funnel | None:
+    """The mild one of any small table: its shape is loose, and sets how tight all of `mu`'s coefficients are."""
+    layout, x = problem.layout, mode.x
+    shape, where = layout.likelihood.shape_names[0], layout.fixed["mu"]
+    if shape not in layout.constant_shapes or problem.whole.rows >= min(_ROWS_A_COEFFICIENT * where.stop, _FEW_ROWS):
+        return None
+    along, units = np.eye(len(x))[layout.fixed[shape].start], np.eye(len(x))[where]
+    ratio = np.mean(posterior(x + _STEP * along).curvature.diagonal()[where] / mode.curvature.diagonal()[where])
+    if not ratio > 0:
+        return None
+    exponent = np.tile(np.clip(np.log(ratio) / _STEP, -2, 2) * along, (len(units), 1))
+    return Funnel(units[:, where], units, x[where], exponent, exponent @ x, np.full(len(units), 0.05)).centred_at(x)
 
 
 def _leverage(columns: np.ndarray) -> np.ndarray:

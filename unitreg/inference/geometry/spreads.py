@@ -1,6 +1,7 @@
 """The posterior of a term's standard deviations and correlations, with its effects integrated out."""
 
 from collections.abc import Iterator
+from typing import Self
 
 import numpy as np
 
@@ -22,11 +23,8 @@ _GRID = np.sinh(np.linspace(-4.5, 4.5, 73))  # in standard deviations
 
 def mixed(xp: Namespace, variable: Inputs, structure: Structure) -> Outputs:
     """The shifts from the spreads of some effects to those of their mixtures by a unit upper triangular matrix."""
-    span, given, factor = (
-        range(structure.n_effects),
-        [*map(variable, structure.parameters)],
-        structure.factor_of(xp, variable),
-    )
+    span, given = range(structure.n_effects), [*map(variable, structure.parameters)]
+    factor = structure.factor_of(xp, variable)
     padded = [row + [0.0] * (len(span) - len(row)) for row in factor]
     rows = [
         [padded[i][j] + sum(variable(f"mix{i},{k}") * padded[k][j] for k in span[i + 1 :]) for j in span] for i in span
@@ -45,13 +43,6 @@ def mixed(xp: Namespace, variable: Inputs, structure: Structure) -> Outputs:
     return Outputs(shifts | {"logp": log_volume(given) - log_volume(found)}, structure.parameters)
 
 
-def _centring(likelihood: EffectLikelihood) -> np.ndarray:
-    """The matrix that takes a term's effects to ones that the data tell apart, as if each column were centred."""
-    information = likelihood.information.sum(axis=0)
-    root = np.linalg.cholesky(information + np.diag(1e-9 * information.diagonal() + 1e-300), upper=True)
-    return root / root.diagonal()[:, None]
-
-
 class Spreads:
     """The log density of a term's spreads, with all else as in `x`. Those of centred effects, if there is a `mixing`.
 
@@ -65,25 +56,26 @@ class Spreads:
         self._slopes = [f"d:{name}" for name in self._structure.parameters]
         data = likelihood.data | {f"score{i}": score for i, score in enumerate(likelihood.scores(x))}
         self._likelihood = program_for(marginal, self._structure).bind(data, ["logp", *self._slopes])
+        self._information = likelihood.information.sum(axis=0)
         self.mixing: dict[str, float] = {}
         self.mode = self._maximum(self._x[self._where])
         self.gain = self.mode.value - self._heights(self._x[None, self._where])[0][0]
 
-    def centre(self, likelihood: EffectLikelihood) -> None:
+    def centred(self) -> Self:
+        """Change to the spreads of the effects that centred columns would have, if that is safe."""
         structure, units = self._structure, np.eye(len(self.mode.x))
         if type(structure) is not Structure or not structure.pairs:
-            return
+            return self
         for i in range(structure.n_sds - 1):
-            if (
-                self._maximum(self.mode.x - _NEARLY_ZERO * units[i], np.delete(units, i, 1)).value
-                > self.mode.value - _RULED_OUT
-            ):
-                return
-        matrix = _centring(likelihood)
-        forth, self.mixing = (
-            {f"mix{i},{j}": m[i, j] for i, j in structure.pairs} for m in (matrix, np.linalg.inv(matrix))
-        )
+            near_zero = self._maximum(self.mode.x - _NEARLY_ZERO * units[i], np.delete(units, i, 1))
+            if near_zero.value > self.mode.value - _RULED_OUT:
+                return self
+        root = np.linalg.cholesky(self._information + np.diag(1e-9 * self._information.diagonal() + 1e-300), upper=True)
+        matrix = root / root.diagonal()[:, None]
+        forth, back = ({f"mix{i},{j}": m[i, j] for i, j in structure.pairs} for m in (matrix, np.linalg.inv(matrix)))
+        self.mixing = back
         self.mode = self._maximum(self._mixed(self.mode.x[None], forth)[0][0])
+        return self
 
     @property
     def covariance(self) -> np.ndarray:

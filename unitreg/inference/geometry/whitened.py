@@ -101,13 +101,12 @@ class Whitened:
         directions = np.zeros((len(entries), self.layout.size))
         directions[:, entries] = self.geometry.root[np.ix_(entries, entries)]
         directions *= distance / np.linalg.norm(directions, axis=1, keepdims=True)
-        centre, *sides = np.split(
-            self.heights(np.vstack([0 * directions[0], directions, -directions])), [1, -len(entries)]
-        )
-        falls = np.nan_to_num(centre - sides, nan=np.inf)
-        # Effects at their modes fit too well, and a funnel's volume grows with the shape: both tilt the density along it.
+        steps = np.vstack([directions, -directions])
+        heights = self.heights(np.vstack([np.zeros(self.layout.size), steps]))
+        falls = np.nan_to_num(heights[0] - heights[1:], nan=np.inf).reshape(2, -1)
+        # Effects at their modes fit too well, and a funnel's volume varies: both tilt the density along the shape.
         if self.layout.terms or self.geometry.mild_funnel:
-            near = self.heights(np.vstack([directions, -directions]) / distance).reshape(2, -1)
+            near = self.heights(steps / distance).reshape(2, -1)
             falls += np.nan_to_num(distance * (near - near[::-1]) / 2)
         return falls
 
@@ -149,22 +148,19 @@ class Whitened:
 
     def _keep_positive(self, shift: Shift, prior: Prior) -> None:
         """Shift the point until `mu`'s predictor is positive, and add the `prior` on its least value."""
-        rows = self.problem.whole
-        if self.polynomial:
-            rows = rows.take(self.polynomial.lowest)
+        whole = self.problem.whole
+        rows = whole.take(self.polynomial.lowest) if self.polynomial else whole
         if vertex := self.geometry.vertex:
-            value = self.tape.stored(len(vertex.rows), self.problem.whole.take(vertex.rows).predictors(self.x)["mu"])
-            bounds, outputs = (
-                {"lower": 0.0, "upper": np.inf, "width": vertex.widths},
-                {"shift": self.x @ vertex.directions.T},
-            )
+            value = self.tape.stored(len(vertex.rows), whole.take(vertex.rows).predictors(self.x)["mu"])
+            bounds = {"lower": 0.0, "upper": np.inf, "width": vertex.widths}
+            outputs = {"shift": self.x @ vertex.directions.T}
             self.tape.stage(program_for(soft_clip), len(vertex.rows), {"value": value}, outputs, **bounds)
             least = self._least(rows) + self.tape.reserve(1)
         elif shift.rows is None and self.problem.regression.design.blocks["mu"].has_intercept:
             before = self._least(rows)  # the direction is the intercept's, so all rows rise by the shift
             least = before + self._keep_inside(before, shift, 0.0, np.inf)
         else:
-            near = rows if shift.rows is None else self.problem.whole.take(shift.rows)
+            near = rows if shift.rows is None else whole.take(shift.rows)
             rise = shift.direction[self.layout.fixed["mu"]] @ near.columns
             self._keep_inside(self._least(near.scaled("mu", 1 / rise)), shift, 0.0, np.inf)
             least = self._least(rows) + self.tape.reserve(1)  # a sum of two, to need no other kernel
