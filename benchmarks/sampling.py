@@ -49,12 +49,12 @@ def cases(quick: bool) -> list[Case]:
     listed = [
         simulated("qlep", 40, 3, 3, 5, repeats=9),
         simulated("qlep", 1000, 5, 20, 30, repeats=3),
-        simulated("qlep", 20_000, 10, 100, 200, effort=short),
-        simulated("qlep", 100_000, 10, 200, 400, effort=replace(short, cap=180), peers=None),
+        simulated("qlep", 20_000, 10, 100, 200, effort=short, repeats=3),
+        simulated("qlep", 100_000, 10, 200, 400, effort=replace(short, cap=180), peers=None, repeats=3),
         simulated("wig", 40, 3, 3, 5, repeats=9),
         simulated("wig", 1000, 5, 20, 30, repeats=3),
-        simulated("wig", 20_000, 10, 100, 200, effort=short),
-        simulated("wig", 100_000, 10, 200, 400, effort=replace(short, cap=180), peers=None),
+        simulated("wig", 20_000, 10, 100, 200, effort=short, repeats=3),
+        simulated("wig", 100_000, 10, 200, 400, effort=replace(short, cap=180), peers=None, repeats=3),
         real("qlep", "water", data.WATER),
         real("wig", "auto_claims", "PAID ~ AGE + GENDER + STATE", target=Target("≥", 10, 30), effort=short),
         simulated("qlep", 5000, 500, 1, 10, effort=wide, peers=PEERS[1:]),
@@ -68,8 +68,8 @@ def tables(quick: bool) -> Iterator[Table]:
         "Sampling",
         ["model", "unitreg, s", "unitreg", *PEERS, "over the fastest, bulk", "target", "met", "tail", "means agree"],
         _rows(cases(quick)),
-        "The smallest bulk / tail ESS per second. † The peers ran one chain a core, of 500 draws (250 on wide tables), and are "
-        "extrapolated to 4 × 1,000. In brackets: the largest gap in a posterior mean, in Monte Carlo "
+        "The smallest bulk / tail ESS per second. † The peers ran one chain a core, of 500 draws (250 on wide "
+        "tables), and are extrapolated to 4 × 1,000. In brackets: the largest gap in a posterior mean, in Monte Carlo "
         "standard errors.",
     )
 
@@ -98,6 +98,9 @@ def _cells(case: Case, peers: Sequence[str], winners: list[str]) -> list[Any]:
             theirs = posterior.raw(run.draws)
             rates[name].append(_full_ess(theirs, case.effort) / run.full_seconds(case.effort))
             gaps.append((largest_gap(ours, theirs), name))
+        finished = {name: rates[name][-1] for name in peers if not isinstance(rates[name][-1], Missing)}
+        if case.effort.shortened and finished:  # the slower peers take minutes
+            peers = [max(finished, key=lambda name: finished[name][0])]
     medians = {name: _median(rates[name]) for name in ("unitreg", *PEERS)}
     finished = {name: medians[name] for name in PEERS if not isinstance(medians[name], Missing)}
     shown = [rate if isinstance(rate, Missing) else " / ".join(map(cell, rate)) for rate in medians.values()]

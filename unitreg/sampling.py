@@ -48,7 +48,7 @@ def sample(
     obstacle = _obstacle_to_machine_code()
     native = backend == "native" and not obstacle
     with one_blas_thread(), Progress(progress, "Finding the mode") as shown:
-        geometry = Geometry.of(LogPosterior(Problem(regression)))
+        geometry = Geometry.of(LogPosterior(Problem(regression)), native)
         sampler = sample_laplace if method == "laplace" else sample_nuts
         run = partial(sampler, draws=draws, chains=chains, seed=seed, progress=shown)
         if method == "laplace" and not native:

@@ -3,7 +3,7 @@
 import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from functools import cache
 
@@ -35,12 +35,20 @@ def on_threads[Item, Result](work: Callable[[Item], Result], items: Sequence[Ite
         finally:  # an error or Ctrl-C stops the others too
             stopped.set()
 
-    with ThreadPoolExecutor(count - 1) as pool:
-        others = [pool.submit(take_turns) for _ in range(count - 1)]
+    others = [_pool(os.getpid()).submit(take_turns) for _ in range(count - 1)]
+    try:
         take_turns()
-        for other in others:
-            other.result()
+    finally:
+        wait(started := [other for other in others if not other.cancel()])  # the pool may be busy with the caller
+    for other in started:
+        other.result()
     return [results[position] for position in range(len(items))]
+
+
+@cache
+def _pool(process: int) -> ThreadPoolExecutor:
+    """Starting a thread takes as long as ten gradients. A forked `process` has none of its parent's."""
+    return ThreadPoolExecutor(_MOST_THREADS)
 
 
 @contextmanager

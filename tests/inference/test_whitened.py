@@ -10,7 +10,6 @@ from unitreg.inference import log_prior
 from unitreg.inference.geometry.constraints import possibly_least
 from unitreg.inference.geometry.coordinates import Geometry
 from unitreg.inference.geometry.log_posterior import LogPosterior
-from unitreg.inference.geometry.rows import log_likelihood
 from unitreg.inference.geometry.whitened import Whitened
 from unitreg.inference.problem import Problem
 from unitreg.predictions.blocks import pointwise
@@ -81,7 +80,7 @@ def test_rows_in_any_order_and_sparse_columns_give_numpys_density(formula, link)
     z, move = rng.normal(size=(2, size)), 1e-5 * rng.normal(size=size)
     x = whitened.tape.values(whitened.x)(z)
     exact = pointwise(regression, whitened.problem.raw(x), slice(None)) @ regression.design.weights
-    np.testing.assert_allclose(log_likelihood(whitened.problem, x)[:, 0], exact, rtol=1e-10)
+    np.testing.assert_allclose(whitened.geometry.posterior.rows(x)[:, 0], exact, rtol=1e-10)
     found = whitened.gradient(z)
     np.testing.assert_allclose(found[:, :1], whitened.tape.interpreted(logp=True)(z), rtol=1e-10)
     np.testing.assert_allclose(
@@ -92,3 +91,16 @@ def test_rows_in_any_order_and_sparse_columns_give_numpys_density(formula, link)
         assert few.rows == 6 and np.allclose(
             few.predictors(x)["mu"].min(axis=1), regression.smallest(whitened.problem.raw(x))
         )
+
+
+@pytest.mark.parametrize(("family", "link"), [("beta", "logit"), ("wig", "inverse")])
+def test_the_mode_of_many_rows_is_the_same_by_machine_code(family, link):
+    x = np.random.default_rng(0).normal(size=16_000)
+    y = np.random.default_rng(1).beta(4 + x.clip(-3, 3) / 3, 30)
+    problem = Problem(ur.Model("y ~ x", {"x": x, "y": y}, family, link=link).regression)
+    quick, plain = (Geometry.of(LogPosterior(problem), native) for native in (True, False))
+    assert quick.posterior.compiled and not plain.posterior.compiled
+    gap = quick.mode.x - plain.mode.x
+    assert gap @ plain.mode.curvature @ gap < 0.04  # each stops within 0.1 standard deviations
+    exact = plain.posterior.likelihood(plain.mode.x).curvature
+    np.testing.assert_allclose(quick.posterior.rows.expansion(plain.mode.x).curvature, exact, atol=1e-5 * exact.max())

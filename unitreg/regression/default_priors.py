@@ -36,7 +36,9 @@ def place_priors(
     count = inside.sum() if design.weights is None else design.weights[inside].sum()
     # With few rows only the priors bound the fit, and heavy tails would not.
     heavy = bool(count >= _ROWS_FOR_HEAVY_TAILS * layout.n_fixed)
-    scales = {name: _scale(name, design, layout.likelihood, scalings[name], typical, spread, heavy) for name in layout.fixed}
+    scales = {
+        name: _scale(name, design, layout.likelihood, scalings[name], typical, spread, heavy) for name in layout.fixed
+    }
     defaults: list[PlacedPrior] = []
     for name in layout.fixed:
         defaults += design.blocks[name].fixed.priors(scales[name], len(defaults))
@@ -71,8 +73,9 @@ def linked_spread(design: Design, likelihood: Likelihood, scaling: Scaling) -> f
     inside, offset = likelihood.inside(design.y), design.blocks["mu"].offset
     y, weights = likelihood.rescale(design.y[inside])[0], None if design.weights is None else design.weights[inside]
     if _reciprocal(likelihood):  # the noise of a skewed y would swamp 1 / y, so these are fitted values
-        X, logs = scaling.standardise(scaling.X[inside]) / scaling.unit, np.log(y)
+        X, logs = scaling.X if inside.all() else scaling.X[inside], np.log(y)
         X, centre = X - np.average(X, axis=0, weights=weights), np.average(logs, weights=weights)
+        X /= scaling.spreads
         weighted = X.T if weights is None else X.T * weights
         fitted = centre + X @ np.linalg.lstsq(weighted @ X, weighted @ (logs - centre), rcond=1e-12)[0]
         y = np.exp(np.clip(fitted, logs.min(), logs.max()))

@@ -91,12 +91,13 @@ class Regression:
     @cached_property
     def aliased(self) -> list[str]:
         """The labels of the coefficients that the data cannot tell from the ones before them."""
-        interior = self.likelihood.inside(self.design.y) if self.likelihood.masses else slice(None)
+        interior = self.likelihood.inside(self.design.y)
+        whole = MASSES if self.likelihood.masses else self.design.blocks
         return [
             prefix(name) + block.labels[column]
             for name, block in self.design.blocks.items()
             if block.modelled
-            for column in np.flatnonzero(self.scalings[name].aliased(block.X if name in MASSES else block.X[interior]))
+            for column in np.flatnonzero(self.scalings[name].aliased(block.X if name in whole else block.X[interior]))
         ]
 
     def smallest(self, values: np.ndarray) -> np.ndarray:

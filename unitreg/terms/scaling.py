@@ -106,6 +106,13 @@ class Scaling:
         return factors
 
     def _gram(self, X: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
+        return self._own_gram if X is self.X and weights is None else self._products(X, weights)
+
+    @cached_property
+    def _own_gram(self) -> np.ndarray:
+        return self._products(self.X, None)
+
+    def _products(self, X: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
         centres = self.means * (np.arange(len(self.means)) > 0) * self.has_intercept
         gram, step = np.zeros((len(centres),) * 2), max(_CELLS // max(len(centres), 1), 1024)
         for rows in (slice(first, first + step) for first in range(0, len(X), step)):

@@ -41,8 +41,8 @@ class Geometry:
     unstraightened: "Geometry | None" = None
 
     @classmethod
-    def of(cls, posterior: LogPosterior) -> "Geometry":
-        layout, mode = posterior.layout, find_mode(posterior)
+    def of(cls, posterior: LogPosterior, native: bool = False) -> "Geometry":
+        layout, mode = posterior.layout, find_mode(posterior, native)
         if posterior.likelihood.positive and len(active := active_rows(posterior, mode)):
             posterior.set_active(active, mode.x)
             mode = posterior.maximise(mode.x, 1e-2).at

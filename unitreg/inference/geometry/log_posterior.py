@@ -6,6 +6,7 @@ import numpy as np
 
 from unitreg.families import NUMPY
 from unitreg.inference.geometry.funnel import Funnel, find_funnel
+from unitreg.inference.geometry.rows import CompiledRows
 from unitreg.inference.optimise.log_likelihood import LogLikelihood
 from unitreg.inference.optimise.newton import DenseOrSparse, Expansion, NewtonResult, inverse_root, newton, solve_sparse
 from unitreg.inference.prior_density import PriorDensity
@@ -35,6 +36,8 @@ class LogPosterior:
     def __init__(self, problem: Problem) -> None:
         self.problem, self.layout = problem, problem.layout
         self.likelihood, self.priors = LogLikelihood(problem), PriorDensity(problem)
+        self.rows = CompiledRows(problem)
+        self.compiled = False  # whether those serve here too, which they can far from η = 0 alone
         self.active: ActiveRows | None = None
         self.funnel: Funnel | None = None
         self._pull = np.zeros(self.layout.size)  # the prior on the smallest predictor, as a linear term
@@ -43,7 +46,8 @@ class LogPosterior:
         count = self.layout.n_fixed
         # The barrier for η > 0 counts once, on the active rows if known. A gamma prior on the least η adds to it.
         power = self.priors.on_smallest.arguments.get("alpha", 1) - 1 if self.priors.on_smallest else 0
-        data = self.likelihood(x, barrier=max((self.active is None) + power, 0.3))
+        barrier = max((self.active is None) + power, 0.3)
+        data = self.rows.expansion(x) if self.compiled else self.likelihood(x, barrier)
         prior = self.priors.of_coefficients(x[:count], None if self.active is None else self.active[1:])
         value, gradient = data.value + prior.value - self._pull @ x, data.gradient - self._pull
         gradient[:count] += prior.gradient
@@ -80,7 +84,8 @@ class LogPosterior:
         return csc_array((values, (rows, columns)), shape=(self.layout.size,) * 2)
 
     def maximise(self, start: np.ndarray, tolerance: float, basis: DenseOrSparse | None = None) -> NewtonResult:
-        if prior := self.priors.on_smallest:  # without it, WIG's ridge would run on to where mu is 0
+        # Without this prior, WIG's ridge would run on to where mu is 0. Far from there, one row stands for the least.
+        if (prior := self.priors.on_smallest) and not (self.compiled and self._pull.any()):
             rate, smallest = (
                 prior.arguments.get("lam") or prior.arguments["beta"],
                 self.likelihood.location(start).argmin(),

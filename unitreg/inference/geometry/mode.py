@@ -10,7 +10,9 @@ from unitreg.inference.optimise.newton import Expansion, NewtonResult
 from unitreg.inference.optimise.start import starting_point
 from unitreg.inference.problem import Problem
 
-_PILOT_ROWS = 50_000
+_MANY_ROWS = 15_000
+_MOST_PILOTED, _MOST_DIFFERENCED = 50, 20  # parameters
+_CLEAR = 0.1  # the least positive predictor, over the mean one
 _SPREAD_ROUNDS, _SETTLED = 8, 2.0
 TOO_NARROW = (
     "That happens where the terms can fit some rows exactly, as with tied responses, weights on few rows or a nearly "
@@ -19,15 +21,18 @@ TOO_NARROW = (
 )
 
 
-def find_mode(posterior: LogPosterior) -> Expansion:
+def find_mode(posterior: LogPosterior, native: bool = False) -> Expansion:
+    """If `native`, it may use machine code."""
     layout, regression = posterior.layout, posterior.problem.regression
-    if len(regression.design) > 5 * _PILOT_ROWS and not layout.terms and (found := _from_pilot(posterior)):
+    large = len(regression.design) >= _MANY_ROWS and not layout.terms and layout.size <= _MOST_PILOTED
+    if large and (found := _from_pilot(posterior, native and layout.size <= _MOST_DIFFERENCED)):
         return found
     for every_row in (False, True):
         start = starting_point(posterior.problem, posterior.priors.inside_support, every_row)
         for row in (row for row in layout.reported if row.role == "sd"):
             widening = regression.spread / regression.scalings["mu"].unit if row.predictor == "mu" else 1.0
             start[row.index] = np.log(0.5 * regression.priors[row.label].prior.arguments.get("sigma", 1.0) / widening)
+        start = posterior.priors.inside_support(start)
         posterior.set_funnel(start)
         result = _with_terms(posterior, start) if layout.terms else posterior.maximise(start, 1e-3)
         if posterior.funnel and np.isfinite(result.at.value):  # the rows' shapes are now known better
@@ -40,19 +45,29 @@ def find_mode(posterior: LogPosterior) -> Expansion:
     return result.at
 
 
-def _from_pilot(posterior: LogPosterior) -> Expansion | None:
+def _from_pilot(posterior: LogPosterior, compiled: bool) -> Expansion | None:
     """A few steps from the mode of some of the rows, unless those miss something."""
-    regression = posterior.problem.regression
-    chosen = np.sort(np.random.default_rng(0).choice(len(regression.design), _PILOT_ROWS, replace=False))
+    regression, rows = posterior.problem.regression, posterior.problem.whole.rows
+    chosen = np.sort(np.random.default_rng(0).choice(rows, min(2000 + rows // 50, _MANY_ROWS - 1), replace=False))
     try:
         start = find_mode(LogPosterior(Problem(regression.take(chosen)))).x
     except ModelError:
         return None
     posterior.set_funnel(start)
-    if posterior.funnel:
+    if posterior.funnel or not _clear_of_zero(posterior, start):
         return None
-    result = posterior.maximise(start, 1e-3)
-    return result.at if result.converged else None
+    posterior.compiled = compiled
+    result = posterior.maximise(start, 1e-2)
+    if result.converged and _clear_of_zero(posterior, result.at.x):
+        return result.at
+    posterior.compiled = False
+    return None
+
+
+def _clear_of_zero(posterior: LogPosterior, x: np.ndarray) -> bool:
+    return not posterior.likelihood.positive or bool(
+        (eta := posterior.likelihood.location(x)).min() > _CLEAR * eta.mean()
+    )
 
 
 def _with_terms(posterior: LogPosterior, x: np.ndarray) -> NewtonResult:

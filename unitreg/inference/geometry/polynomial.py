@@ -17,14 +17,14 @@ from unitreg.compiler.machine.operands import Vector
 from unitreg.compiler.machine.tape import Tape
 from unitreg.families import NUMPY, Namespace
 from unitreg.inference.geometry.coordinates import Geometry
-from unitreg.inference.geometry.rows import log_likelihood
 
 MOST_ERROR = 0.005
 """The standard deviation of a polynomial's error bounds the shift of any posterior mean, in posterior standard
 deviations. The Monte Carlo error of 4,000 draws is about 0.016."""
 
 _FEWEST_ROWS, _ROWS_A_PAIR, _MOST_ENTRIES = 2000, 25, 48  # with fewer rows it would fail, or save no time
-_DEGREES = (12, 8, 4, 2)  # along a ridge, of the coefficients of each order
+# Along a ridge: the degree of its height, and those of the coefficients of each order, on fewer rows and on more.
+_DEGREE, _DEGREES, _LOWER_DEGREES, _MANY_ROWS = 12, (8, 4, 2), (7, 3, 1), 60_000
 _RIDGE_DEGREE, _RIDGE_REACH = 4, 5.5
 _LOWEST = 64  # rows
 
@@ -40,7 +40,7 @@ def chebyshev(xp: Namespace, variable: Inputs) -> Outputs:
     share = (xp.expit(variable("entry") - variable("middle")) - variable("shift")) * variable("stretch")
     position = xp.clip(share, -1.0, 1.0)
     terms = [1.0 + 0.0 * position, position]
-    while len(terms) <= _DEGREES[0]:
+    while len(terms) <= _DEGREE:
         terms.append(2 * position * terms[-1] - terms[-2])
     return Outputs({f"T{degree}": term for degree, term in enumerate(terms)}, ("entry",))
 
@@ -87,9 +87,8 @@ def worth_trying(geometry: Geometry) -> bool:
 
 def design_points(geometry: Geometry) -> np.ndarray:
     """Where to evaluate the likelihood, in the sampler's coordinates. Opposite points part odd orders from even."""
-    weak, count = _weak(geometry), len(_entries(geometry))
-    monomials = _monomials(count, weak is not None)
-    pairs = int(1.15 * np.count_nonzero((monomials[:, 1] > 0) == (monomials[:, 2] > 0))) + 16
+    weak, monomials = _weak(geometry), _monomials(geometry)
+    pairs = int(1.12 * np.count_nonzero((monomials[:, 1] > 0) == (monomials[:, 2] > 0))) + 16
     z = np.random.default_rng(0).standard_normal((pairs, geometry.posterior.layout.size))
     z = np.vstack([z, -z])
     if weak is not None:
@@ -99,7 +98,7 @@ def design_points(geometry: Geometry) -> np.ndarray:
 
 def fit_polynomial(geometry: Geometry, x: np.ndarray) -> Polynomial | None:
     """From the log-likelihood at the `design_points`, which lie at `x`. None if it misses them by too much."""
-    found = log_likelihood(geometry.posterior.problem, x)
+    found = geometry.posterior.rows(x)
     if not np.isfinite(found).all():
         return None
     loglik, gradient = found[:, 0], found[:, 1:]
@@ -119,7 +118,7 @@ def fit_polynomial(geometry: Geometry, x: np.ndarray) -> Polynomial | None:
     centring[0, 0], centring[1:, : len(ridge)] = 1.0, -whitening[1:, entries] @ ridge.T
     e = np.column_stack([np.ones(len(x)), distances * np.sqrt(len(x))])
 
-    monomials = _monomials(len(entries), weak is not None)
+    monomials = _monomials(geometry)
     terms = _terms(monomials, series, e)
     gram = terms.T @ terms
     slopes = np.linalg.solve(gram + 1e-13 * np.diag(gram.diagonal()), terms.T @ (gradient[:, entries] @ root.T))
@@ -158,7 +157,9 @@ def _entries(geometry: Geometry) -> np.ndarray:
     return np.concatenate([geometry.linear_entries, np.arange(layout.n_global, layout.size)])
 
 
-def _monomials(count: int, along_ridge: bool) -> np.ndarray:
+def _monomials(geometry: Geometry) -> np.ndarray:
     """Those of the gradient: the degree along the ridge, and two entries of e."""
-    pairs = combinations_with_replacement(range(count + 1), 2)
-    return np.array([(m, i, j) for i, j in pairs for m in range(1 + along_ridge * _DEGREES[1 + (i > 0) + (j > 0)])])
+    degrees = _LOWER_DEGREES if geometry.posterior.problem.whole.rows > _MANY_ROWS else _DEGREES
+    pairs, along = combinations_with_replacement(range(len(_entries(geometry)) + 1), 2), _weak(geometry) is not None
+    found = [(m, i, j) for i, j in pairs for m in range(1 + along * degrees[(i > 0) + (j > 0)])]
+    return np.random.default_rng(0).permutation(found)  # additions to one word wait for each other

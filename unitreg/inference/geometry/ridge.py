@@ -109,6 +109,9 @@ def _walk(
     every = sparse.eye_array(len(mode.x), format="csc") if posterior.layout.terms else np.eye(len(mode.x))
     pinned = [*held, entry]
     basis = every[:, np.delete(np.arange(len(mode.x)), pinned)]
+    tolerance = np.clip(
+        posterior.problem.whole.rows / 20_000, 0.5, 5
+    )  # on many rows, the step that is left is nearly exact
     here, x, length, path = mode, mode.x, np.inf, []
     for _ in range(_MOST_STEPS):
         columns = posterior.covariance_columns(here)[:, pinned]
@@ -118,7 +121,7 @@ def _walk(
         length = min(1.4 / np.sqrt(precision[-1]), 1.5 * length, 1.8)
         stride = side * length * (columns @ precision)
         for start in (x + stride, np.where(np.arange(len(x)) == entry, x + stride / 2, here.x)):
-            if (result := posterior.maximise(start, 0.5, basis)).converged:
+            if (result := posterior.maximise(start, tolerance, basis)).converged:
                 break
         else:
             break

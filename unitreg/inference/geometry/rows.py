@@ -5,6 +5,7 @@ tile's lanes take consecutive groups, whose effects are then one vector in memor
 """
 
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import reduce
 from operator import add
@@ -14,10 +15,13 @@ import numpy as np
 from unitreg.compiler.machine.lanes import LANES
 from unitreg.compiler.machine.operands import Consecutive, Linear, Vector
 from unitreg.compiler.machine.tape import Tape
+from unitreg.inference.optimise.newton import Expansion
 from unitreg.inference.problem import Problem, Segment
 from unitreg.terms.matrices import Indexed
 
 _FEWEST_ROWS, _CHUNK = 2000, 50_000
+_MOST_KEPT = 2_000_000  # rows; beyond them, a second copy would take too much memory
+_STEP = 1e-7
 _PIECES = 500  # groups are cut into at least so many, which keeps the padding to a few percent of the rows
 
 
@@ -62,15 +66,36 @@ def _jagged(level: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     return order[starts[piece] + depth * genuine].ravel(), piece.ravel(), genuine.ravel()
 
 
-def log_likelihood(problem: Problem, x: np.ndarray) -> np.ndarray:
-    """At each of the points `x`, the log-likelihood and then its gradient.
+class CompiledRows:
+    """The log-likelihood by machine code. All of a call's points visit some rows while those are in the cache."""
 
-    All the points visit some rows while those are in the cache, and no copy of all the rows is made.
-    """
+    def __init__(self, problem: Problem) -> None:
+        self._problem = problem
+        self._kept: list[Tape] = []
 
-    def of_chunk(chunk: Segment) -> np.ndarray:
-        tape = Tape(x.shape[1])
+    def __call__(self, x: np.ndarray) -> np.ndarray:
+        """At each of the points `x`, the log-likelihood and then its gradient."""
+        return sum((tape.gradient(logp=True)(x) for tape in self._tapes()), np.zeros(1))
+
+    def values(self, x: np.ndarray) -> np.ndarray:
+        return sum((tape.values(logp=True)(x)[:, 0] for tape in self._tapes()), np.zeros(1))
+
+    @np.errstate(all="ignore")
+    def expansion(self, x: np.ndarray) -> Expansion:
+        """With the curvature from differences of the gradient, which for few parameters is the quicker way."""
+        found = self(x + _STEP * np.eye(len(x) + 1, len(x), -1))
+        curvature = (found[0, 1:] - found[1:, 1:]) / _STEP
+        return Expansion(
+            x, np.nan_to_num(found[0, 0], nan=-np.inf, neginf=-np.inf), found[0, 1:], (curvature + curvature.T) / 2
+        )
+
+    def _tapes(self) -> Iterable[Tape]:
+        tapes = (self._tape(chunk) for segment in self._problem.segments for chunk in segment.chunks(_CHUNK))
+        if not self._kept and self._problem.whole.rows <= _MOST_KEPT:
+            self._kept = list(tapes)
+        return self._kept or tapes
+
+    def _tape(self, chunk: Segment) -> Tape:
+        tape = Tape(self._problem.layout.size)
         add_rows(tape, chunk, tape.inputs)
-        return tape.gradient(logp=True)(x)
-
-    return sum((of_chunk(chunk) for segment in problem.segments for chunk in segment.chunks(_CHUNK)), np.zeros(1))
+        return tape

@@ -193,7 +193,7 @@ def _spreads(term: RandomEffects, x: Vector) -> dict[str, Linear]:
 
 
 def whiten(regression: Regression, native: bool = True) -> Whitened:
-    return straightened(Geometry.of(LogPosterior(Problem(regression))), native)
+    return straightened(Geometry.of(LogPosterior(Problem(regression)), native), native)
 
 
 def straightened(geometry: Geometry, native: bool) -> Whitened:

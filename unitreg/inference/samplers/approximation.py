@@ -8,11 +8,11 @@ import numpy as np
 from unitreg.errors import ModelError
 from unitreg.inference.geometry.coordinates import Geometry
 from unitreg.inference.geometry.polynomial import MOST_ERROR, design_points, fit_polynomial, worth_trying
-from unitreg.inference.geometry.rows import log_likelihood
 from unitreg.inference.geometry.whitened import Whitened, straightened
 from unitreg.inference.outcomes import Draws
 
 _ORDINARY, _FARTHEST = 100, 8  # draws to check, beside the least and greatest of each coordinate
+_CHUNK = 4000  # rows
 _EXTREME_SHARE = 0.05  # several times their true one, since they stand for the tails beyond them too
 
 
@@ -46,12 +46,13 @@ def checked_error(whitened: Whitened, x: np.ndarray) -> float | None:
     extreme = np.unique([*x.argmin(axis=0), *x.argmax(axis=0), *farthest])
     chosen = x[[*extreme, *np.linspace(0, len(x) - 1, _ORDINARY).astype(int)]]
     shares = np.repeat([_EXTREME_SHARE / len(extreme), (1 - _EXTREME_SHARE) / _ORDINARY], [len(extreme), _ORDINARY])
-    errors = log_likelihood(problem, chosen)[:, 0] - polynomial(chosen)
+    errors = whitened.geometry.posterior.rows.values(chosen) - polynomial(chosen)
     error = float(np.sqrt(shares @ np.square(errors - shares @ errors)))
     if not error < MOST_ERROR:
         raise Rejected(f"its error is {error:.2g}")
     if len(polynomial.lowest):
-        values, regression = problem.raw(x[extreme]), problem.regression
-        if not np.allclose(regression.take(polynomial.lowest).smallest(values), regression.smallest(values), 1e-3, 0):
+        chunks = (problem.whole.take(polynomial.lowest), *problem.whole.chunks(_CHUNK))
+        assumed, *others = (chunk.predictors(x[extreme])["mu"].min(axis=1) for chunk in chunks)
+        if not np.allclose(assumed, np.min(others, axis=0), 1e-3, 0):
             raise Rejected("another row has the least predictor")
     return error
