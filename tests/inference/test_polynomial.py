@@ -73,9 +73,8 @@ def hard(name):
         return ur.Model("share ~ x + z", data.assign(z=data.z.where(data.index > 0, 500)), "qlep")
     if name == "a link's limit":
         mu = 1 / (data.x - data.x.min() + 1e-3)
-        return ur.Model(
-            "y ~ x", data.assign(y=np.random.default_rng(1).wald(mu, 0.2)), "inverse_gaussian", link="inverse"
-        )
+        y = np.random.default_rng(1).gamma(0.5, 2 * mu)
+        return ur.Model("y ~ x", data.assign(y=y), "gamma", link="inverse")
     return model("weak gamma")
 
 

@@ -169,7 +169,7 @@ def test_progress_is_a_bar_in_a_terminal_plain_lines_elsewhere_and_can_be_turned
 def test_a_retry_is_shown_and_recorded(monkeypatch):
     stages, begin = [], Progress.begin
     monkeypatch.setattr(Progress, "begin", lambda self, *stage: stages.append(stage[0]) or begin(self, *stage))
-    monkeypatch.setattr(nuts, "_tunings", lambda _: (Tuning(100, 0.02, 1), *nuts._CAREFUL))
+    monkeypatch.setattr(nuts, "_tunings", lambda _: (Tuning(100, 0.02, 1, longest_step=np.pi), *nuts._CAREFUL))
     fit = small_model().fit(seed=1)
     assert fit.converged and len(fit.retries) == 1
     assert stages[-1] == f"Sampling again with smaller steps (run 2; {fit.retries[0]})"

@@ -116,7 +116,8 @@ def test_importance_sampling_agrees_with_refits_under_every_wrapper(monkeypatch)
     data = shares(30).assign(c="none", w=[0.5, 1, 3] * 10)
     data.iloc[:5, data.columns.get_loc("y")] = 0.0
     data.iloc[5:11, data.columns.get_loc("c")] = ["left", "right"] * 3
-    fit = bayes("y ~ x + offset(z / 10)", data, "kumaraswamy", inflated=True, censored="c", weights="w")
+    # One row's k is near 0.75, which fewer draws often put below the limit for a refit.
+    fit = bayes("y ~ x + offset(z / 10)", data, "kumaraswamy", draws=4000, inflated=True, censored="c", weights="w")
     smoothed = fit.loo(refit=True)
     gaps = abs(smoothed.elpd_i - exactly(fit, monkeypatch).elpd_i) / data["w"].values
     # Past k = 0.5 the weights have no variance, and the estimate converges slowly.

@@ -31,16 +31,15 @@ def by_quadrature(likelihood: Likelihood, eta: Predictors, quadrature: Quadratur
     """
     levels, weights = median_and_ends(level)[:, None], quadrature.weights
     centre = Conditional(likelihood, {name: weights @ value for name, value in eta.items()})
-    law, probits, ends = Conditional(likelihood, eta), special.ndtri(levels), centre.icdf(levels)
-    shift, close = 0.0, likelihood.inside(ends)
-    for _ in range(2):
-        cdf = np.exp(law.logcdf(ends[:, None]))
-        gap = special.ndtri(weights @ cdf) - probits
-        ends = _at_probit(centre, probits - (shift := shift + gap))
-        if not (np.abs(gap) > _SETTLED).any(where=close):
-            break
-    close &= quadrature.spread(cdf) * np.sqrt(2 * np.pi) * np.exp(probits**2 / 2) < _WIDEST_PROBIT
-    close &= (np.abs(gap) <= _SETTLED) & likelihood.inside(ends)
+    law, probits, start = Conditional(likelihood, eta), special.ndtri(levels), centre.icdf(levels)
+    cdf = np.exp(law.logcdf(start[:, None]))
+    close = quadrature.spread(cdf) * np.sqrt(2 * np.pi) * np.exp(probits**2 / 2) < _WIDEST_PROBIT
+    gap = special.ndtri(weights @ cdf) - probits
+    ends = _at_probit(centre, probits - gap)
+    if (again := close & (np.abs(gap) > _SETTLED)).any():
+        left = np.where(again, special.ndtri(weights @ np.exp(law.logcdf(ends[:, None]))) - probits, 0.0)
+        ends, close = _at_probit(centre, probits - gap - left), close & (np.abs(left) <= _SETTLED)
+    close &= likelihood.inside(start) & likelihood.inside(ends)
     ends = np.where(close, ends, np.nan)
     if not likelihood.masses:
         return ends

@@ -86,7 +86,7 @@ class Quadrature:
         values, none = np.vstack([self.centres, self.centres[0] + self.root]), groups == "none"
         moved = self.regression.layout.predictors(blocks, values, "none" if none else "seen")
         normal, eta, axes = ~in_new_group(blocks, slice(None)) | none, {}, list[np.ndarray]()
-        for name in sorted(moved, key=lambda name: moved[name].shape[1]):  # so that a constant keeps one column
+        for name in sorted(moved, key=lambda name: blocks[name].modelled):  # so that a constant keeps one column
             eta[name] = moved[name][self.grid[0]]
             if name == self.weak:
                 continue

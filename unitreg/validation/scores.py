@@ -12,7 +12,7 @@ from unitreg.predictions.observed import is_large
 from unitreg.predictions.quadrature import Quadrature
 from unitreg.regression import Conditional, Regression
 
-_WIDEST = 0.15  # a log-likelihood's standard deviation over the draws, within which weights from it are all but equal
+_WIDEST = 0.1  # a log-likelihood's standard deviation over the draws, within which weights from it are all but equal
 _SUBSAMPLE_SEED = 315  # ArviZ's; fixed, so that models are compared on the same rows
 
 

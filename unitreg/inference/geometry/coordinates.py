@@ -89,7 +89,8 @@ class Geometry:
 
     @property
     def group_means(self) -> GroupMeans | None:
-        looseness = {term: np.sqrt(own.covariance.diagonal().max()) for term, own in self.spreads.items()}
+        free = {term: own for term, own in self.spreads.items() if not own.bounded}
+        looseness = {term: np.sqrt(own.covariance.diagonal().max()) for term, own in free.items()}
         return find_group_means(looseness, self.mode.x, self.columns, self.linear_entries)
 
     def straightened(self, entry: int) -> "Geometry":

@@ -59,14 +59,14 @@ class Spreads:
         self._information = likelihood.information.sum(axis=0)
         self.mixing: dict[str, float] = {}
         # A bounded prior has a map of its own, which the ones here would only fight.
-        self._bounded = any(self._where.start <= each.index < self._where.stop for each in self._priors.constraints)
+        self.bounded = any(self._where.start <= each.index < self._where.stop for each in self._priors.constraints)
         self.mode = self._maximum(self._x[self._where])
         self.gain = self.mode.value - self._expansion(self._x[self._where]).value
 
     def centred(self) -> Self:
         """Change to the spreads of the effects that centred columns would have, if that is safe."""
         structure, units = self._structure, np.eye(len(self.mode.x))
-        if type(structure) is not Structure or not structure.pairs or self._bounded:
+        if type(structure) is not Structure or not structure.pairs or self.bounded:
             return self
         for i in range(structure.n_sds - 1):
             near_zero = self._maximum(self.mode.x - _NEARLY_ZERO * units[i], np.delete(units, i, 1))
@@ -89,7 +89,7 @@ class Spreads:
         """For each entry that is far from normal, as a spread that may be 0 is, the move that makes it normal."""
         mode, covariance = self.mode.x, self.covariance
         for i, sd in enumerate(np.sqrt(covariance.diagonal())):
-            if sd > _NEAR_NORMAL and not self._bounded and (self.mixing or i < self._structure.n_sds):
+            if sd > _NEAR_NORMAL and not self.bounded and (self.mixing or i < self._structure.n_sds):
                 # The higher of two paths stands for the profile: the others follow their regression, or stay.
                 steps = np.unique([covariance[i] / sd, sd * np.eye(len(mode))[i]], axis=0)[: len(mode)]
                 heights = np.fmax.reduce([self._heights(mode + np.outer(_GRID, step))[0] for step in steps])

@@ -25,6 +25,7 @@ _CAREFUL = (
     Tuning(1000, 0.99, 3),
     Tuning(1000, 0.998, 4),
     Tuning(1500, 0.9997, 4),
+    Tuning(2000, 0.99997, 4),
 )
 _MANY_ROWS, _PROBES, _STEEP = 500, 64, 3.0  # the last is a fall of the log density, over a normal's
 
