@@ -151,7 +151,8 @@ def find_vertex(posterior: LogPosterior, mode: Expansion, covariance: np.ndarray
 
 
 def _variances(columns: np.ndarray, covariance: np.ndarray) -> np.ndarray:
-    return np.maximum(np.einsum("ij,ij->j", covariance @ columns, columns), 1e-300)
+    pieces = np.split(columns, range(4096, columns.shape[1], 4096), axis=1)  # which stay in the cache
+    return np.maximum(np.concatenate([np.einsum("ij,ij->j", covariance @ each, each) for each in pieces]), 1e-300)
 
 
 def _width(direction: np.ndarray, precision: np.ndarray) -> float:

@@ -20,7 +20,7 @@ from unitreg.inference.optimise.newton import Expansion
 
 _KNOTS, _TRACED = np.linspace(-6.5, 6.5, 49), slice(10, -10)  # those within 3.8 lie on the path
 _DEPTH = 9.0  # how far the log posterior falls before the walk ends
-_MOST_STEPS = 40
+_MOST_STEPS, _THIN = 40, 2000  # rows
 
 
 def ramp(xp: Namespace, variable: Inputs) -> Outputs:
@@ -66,10 +66,10 @@ def trace_ridge(posterior: LogPosterior, mode: Expansion, entry: int, held: Sequ
     path = [*reversed(down), (mode.x, float(mode.value)), *up]
     points = np.array([(x - mode.x)[: posterior.layout.n_global] for x, _ in path])
     points[:, list(held)] = 0  # exactly, or the Jacobian would not be triangular
-    return normal_ridge(entry, points, np.array([height for _, height in path]))
+    return normal_ridge(entry, points, np.array([height for _, height in path]), posterior.problem.whole.rows > _THIN)
 
 
-def normal_ridge(entry: int, points: np.ndarray, heights: np.ndarray) -> Ridge | None:
+def normal_ridge(entry: int, points: np.ndarray, heights: np.ndarray, thin: bool = False) -> Ridge | None:
     """The ridge through `points`, at which the log density of `entry` has these `heights`."""
     from scipy.interpolate import CubicSpline, PchipInterpolator
 
@@ -84,6 +84,8 @@ def normal_ridge(entry: int, points: np.ndarray, heights: np.ndarray) -> Ridge |
     traced = CubicSpline(points[:, entry], points)(np.interp(ndtr(_KNOTS[_TRACED]), cumulative / cumulative[-1], grid))
     if not (np.diff(traced[:, entry]) > 0).all():
         return None
+    if not thin:
+        return Ridge(entry, BrokenLine.through(_KNOTS[_TRACED], traced))
     # On many rows a ridge is so thin that a long step past its end would diverge, unless the line bends on with it.
     steps = np.arange(1, _TRACED.start + 1)
     below, above = (end[entry] + steps * (end - inner)[entry] for end, inner in (traced[:2], traced[:-3:-1]))
@@ -118,7 +120,7 @@ def _walk(
         precision = np.linalg.pinv(columns[pinned], hermitian=True)[:, -1]
         if not precision[-1] > 0:
             break
-        length = min(1.4 / np.sqrt(precision[-1]), 1.5 * length, 1.8)
+        length = min((1.75 if posterior.compiled else 1.4) / np.sqrt(precision[-1]), 1.5 * length, 1.8)
         stride = side * length * (columns @ precision)
         for start in (x + stride, np.where(np.arange(len(x)) == entry, x + stride / 2, here.x)):
             if (result := posterior.maximise(start, tolerance, basis)).converged:
