@@ -57,9 +57,10 @@ def _from_pilot(posterior: LogPosterior, compiled: bool) -> Expansion | None:
     if posterior.funnel or not _clear_of_zero(posterior, start):
         return None
     posterior.compiled = compiled
-    result = posterior.maximise(start, 1e-2)
+    result = posterior.maximise(start, 0.3)
     if result.converged and _clear_of_zero(posterior, result.at.x):
-        return result.at
+        x, value, gradient, curvature = result.at  # on many rows, the step that is left is nearly exact
+        return Expansion(x + result.step, value + gradient @ result.step / 2, 0 * gradient, curvature)
     posterior.compiled = False
     return None
 

@@ -24,7 +24,7 @@ deviations. The Monte Carlo error of 4,000 draws is about 0.016."""
 
 _FEWEST_ROWS, _ROWS_A_PAIR, _MOST_ENTRIES = 2000, 25, 48  # with fewer rows it would fail, or save no time
 # Along a ridge: the degree of its height, and those of the coefficients of each order, on fewer rows and on more.
-_DEGREE, _DEGREES, _LOWER_DEGREES, _MANY_ROWS = 12, (8, 4, 2), (7, 3, 1), 60_000
+_DEGREE, _DEGREES, _LOWER_DEGREES, _MANY_ROWS = 12, (8, 4, 2), (7, 3, 1), 80_000
 _RIDGE_DEGREE, _RIDGE_REACH = 4, 5.5
 _LOWEST = 64  # rows
 
@@ -86,14 +86,17 @@ def worth_trying(geometry: Geometry) -> bool:
 
 
 def design_points(geometry: Geometry) -> np.ndarray:
-    """Where to evaluate the likelihood, in the sampler's coordinates. Opposite points part odd orders from even."""
+    """Where to evaluate the likelihood, in the sampler's coordinates.
+
+    Opposite points part the odd orders from the even. On many rows the error is small enough without them.
+    """
     weak, monomials = _weak(geometry), _monomials(geometry)
-    pairs = int(1.12 * np.count_nonzero((monomials[:, 1] > 0) == (monomials[:, 2] > 0))) + 16
-    z = np.random.default_rng(0).standard_normal((pairs, geometry.posterior.layout.size))
-    z = np.vstack([z, -z])
+    paired = geometry.posterior.problem.whole.rows <= _MANY_ROWS
+    unknowns = np.count_nonzero((monomials[:, 1] > 0) == (monomials[:, 2] > 0)) if paired else len(monomials)
+    z = np.random.default_rng(0).standard_normal((int(1.12 * unknowns) + 16, geometry.posterior.layout.size))
     if weak is not None:
-        z[:, weak] = np.tile(np.linspace(-_RIDGE_REACH, _RIDGE_REACH, pairs), 2)
-    return z
+        z[:, weak] = np.linspace(-_RIDGE_REACH, _RIDGE_REACH, len(z))
+    return np.vstack([z, np.where(np.arange(z.shape[1]) == weak, z, -z)]) if paired else z
 
 
 def fit_polynomial(geometry: Geometry, x: np.ndarray) -> Polynomial | None:
