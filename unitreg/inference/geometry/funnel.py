@@ -105,6 +105,7 @@ def find_funnel(problem: Problem, x: np.ndarray, prior_precision: np.ndarray) ->
     )
 
 
+@np.errstate(all="ignore")
 def funnel_about_mode(problem: Problem, posterior: Callable[[np.ndarray], Expansion], mode: Expansion) -> Funnel | None:
     """The mild one of any small table: its shape is loose, and sets how tight all of `mu`'s coefficients are."""
     layout, x = problem.layout, mode.x
